@@ -6,6 +6,7 @@
 #include "mi/kernels/expression.h"
 #include "mi/kernels/kernel_set.h"
 #include "paired_routines.h"
+#include "strassen_routines.h"
 
 namespace mi::kernels {
 
@@ -66,6 +67,8 @@ struct Tiles {
   TileTable kernels;
   /// How many floats of A go with each row of B. `depth` counts the latter.
   int parts;
+  /// For Strassen's method. Null unless A is floats and vectors have 8 lanes.
+  void (*multiply_strip)(const StripProduct&) = nullptr;
 };
 
 /// A part of B that is wanted in panels.
@@ -227,6 +230,8 @@ struct Routines {
 
   /// Null for a CPU on which they would be slower.
   const PairedRoutines* paired = nullptr;
+  /// Only for tiles that have `multiply_strip`.
+  StrassenRoutines strassen;
 };
 
 // Each may only be used on a CPU that has its instructions.

@@ -12,7 +12,8 @@ using namespace kernels;
 
 class ProductAccuracy : public KernelTest {
  protected:
-  static constexpr int64_t size = 140;
+  /// Large enough for pairing and for Strassen's method, and ragged for both.
+  static constexpr int64_t size = 275;
 
   float& a(int64_t row, int64_t k) { return a_.data()[row * size + k]; }
   float& b(int64_t k, int64_t column) { return b_.data()[k * size + column]; }
@@ -27,17 +28,15 @@ class ProductAccuracy : public KernelTest {
   /// Each result within a few roundings of the sum of its own terms' sizes.
   void expect_textbook_accuracy() {
     const GuardedFloats c(size * size);
-    tested().gemm({size, size, size, {a_.data(), size}, {b_.data(), size}, c.data(), size},
-                  threaded_);
     const GuardedFloats alone(size * size);
-    tested().gemm({size, size, size, {a_.data(), size}, {b_.data(), size}, alone.data(), size},
-                  serial_);
+    multiply(c.data(), threaded_);
+    multiply(alone.data(), serial_);
     EXPECT_TRUE(alone.matches(c, 0));
     for (int64_t i = 0; i < size * size; ++i) {
       const float* const row = &a(i / size, 0);
       const float* const column = &b(0, i % size);
-      double sum = 0;
-      double sizes = 0;
+      double sum = residual_;
+      double sizes = residual_;
       for (int64_t k = 0; k < size; ++k) {
         const double term = static_cast<double>(row[k]) * column[k * size];
         sum += term;
@@ -52,7 +51,17 @@ class ProductAccuracy : public KernelTest {
     }
   }
 
+  /// If positive, it fills C beforehand and is added in place.
+  float residual_ = 0;
+
  private:
+  void multiply(float* c, const Resources& resources) const {
+    Gemm problem{size, size, size, {a_.data(), size}, {b_.data(), size}, c, size};
+    if (residual_ > 0) problem.epilogue.residual = c;
+    std::fill_n(c, size * size, residual_);
+    tested().gemm(problem, resources);
+  }
+
   GuardedFloats a_{size * size, 2};
   GuardedFloats b_{size * size, 3};
 };
@@ -63,6 +72,30 @@ TEST_P(ProductAccuracy, HoldsWhenRowsAndColumnsDifferInScale) {
   for_each_element([&](int64_t i, int64_t j) {
     a(i, j) = std::ldexp(a(i, j), static_cast<int>(i % 60 - 30));
     b(i, j) = std::ldexp(b(i, j), static_cast<int>(j % 50 - 25));
+  });
+  expect_textbook_accuracy();
+}
+
+TEST_P(ProductAccuracy, HoldsBesideLargeRowsAndColumnsWithAResidualInPlace) {
+  for_each_element([&](int64_t i, int64_t j) {
+    if (i % 37 == 0) a(i, j) *= 1e4;
+    if (j % 41 == 0) b(i, j) *= 1e4;
+  });
+  residual_ = 1;
+  expect_textbook_accuracy();
+}
+
+TEST_P(ProductAccuracy, HoldsWhenNeighboursAreAFewTimesAsLarge) {
+  for_each_element([&](int64_t i, int64_t j) {
+    if (i % 2 == 0) a(i, j) *= static_cast<float>(2 + i % 13);
+  });
+  expect_textbook_accuracy();
+}
+
+TEST_P(ProductAccuracy, HoldsForAFilterBankOnASpectrumWithPeaks) {
+  for_each_element([&](int64_t i, int64_t j) {
+    a(i, j) = std::exp(12 * a(i, j));
+    b(i, j) = std::abs(i - j) <= 1 ? std::abs(b(i, j)) : 0;
   });
   expect_textbook_accuracy();
 }

@@ -127,6 +127,14 @@ TEST_P(GemmKernel, CoversTheEdgesOfProductsLargeEnoughToPair) {
   expect_like_reference({.m = 96, .n = 143, .k = 531, .activation = Unary{Unary::Kind::relu}});
 }
 
+TEST_P(GemmKernel, CoversTheEdgesOfProductsLargeEnoughForStrassen) {
+  const Unary gelu{Unary::Kind::gelu};
+  expect_like_reference({.m = 223, .n = 303, .k = 259, .activation = Unary{Unary::Kind::relu}});
+  expect_like_reference(
+      {.m = 83, .n = 357, .k = 537, .b = Layout::plain, .gap = 3, .activation = gelu});
+  expect_like_reference({.m = 96, .n = 320, .k = 528, .a = Layout::transposed, .batch = 2});
+}
+
 TEST(Packing, LaysOutPanelsOfSixteenColumnsPaddedWithZeros) {
   std::vector<float> plain(2 * 17);
   plain[1] = 1;

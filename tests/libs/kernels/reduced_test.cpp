@@ -136,7 +136,9 @@ INSTANTIATE_TEST_SUITE_P(Kernels, Reduced, ::testing::ValuesIn(names()),
                          [](const auto& test) { return test.param; });
 
 TEST_P(Reduced, MultipliesBfloat16InEveryShape) {
-  for (const LayerShape& shape : layer_shapes()) {
+  std::vector<LayerShape> shapes = layer_shapes();
+  shapes.push_back(convolution(15, 1, 2, 0, 549, 290));  // Large enough for Strassen's method.
+  for (const LayerShape& shape : shapes) {
     const GuardedFloats x(input_size(shape), 2);
     const GuardedFloats bias(shape.filter.output_channels, 3);
     // Magnitudes from 1/16 to 1, of either sign.

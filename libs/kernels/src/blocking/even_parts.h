@@ -23,6 +23,9 @@ class EvenParts {
   int64_t count() const { return count_; }
   int64_t size(int64_t part) const { return size_ + (part < larger_ ? 1 : 0); }
   int64_t first(int64_t part) const { return part * size_ + std::min(part, larger_); }
+  int64_t part_with(int64_t item) const {
+    return item < first(larger_) ? item / (size_ + 1) : (item - larger_) / size_;
+  }
   /// How many parts from this one on have its size.
   int64_t same_size_from(int64_t part) const { return (part < larger_ ? larger_ : count_) - part; }
 

@@ -251,6 +251,7 @@ void multiply(const Routines& routines, const Product& product, const Resources&
   const bool is_float32 = product.tiles == nullptr && !product.make_b;
   if (is_float32 && suits_pairing(routines, product))
     return multiply_paired(routines, product, resources);
+  if (suits_strassen(routines, product)) return multiply_strassen(routines, product, resources);
   const ProductBlocking blocking(routines.tuning, product, resources.pool.size());
   const int64_t tasks = std::max<int64_t>(std::ssize(product.batch), 1) * blocking.row_blocks *
                         blocking.column_blocks;

@@ -112,6 +112,11 @@ void multiply_stack(const Routines& routines, StridedRows<const float> a, int64_
 bool suits_pairing(const Routines& routines, const Product& product);
 void multiply_paired(const Routines& routines, const Product& product, const Resources& resources);
 
+/// The same for Strassen's method, which also wants operands that are not sparse.
+bool suits_strassen(const Routines& routines, const Product& product);
+void multiply_strassen(const Routines& routines, const Product& product,
+                       const Resources& resources);
+
 /// Starts to bring a block of a matrix into L2.
 inline void prefetch_rows(const float* corner, int64_t rows, int64_t columns, int64_t stride) {
   for (int64_t row = 0; row < rows; ++row) {

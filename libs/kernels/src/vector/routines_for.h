@@ -5,6 +5,7 @@
 #include "vector/matrix_vector.h"
 #include "vector/rows.h"
 #include "vector/running_softmax.h"
+#include "vector/strassen.h"
 #include "vector/tile.h"
 #include "vector/winograd.h"
 
@@ -46,6 +47,7 @@ constexpr Routines routines_for(std::string_view name, int64_t l2_size,
       .reduce = reduce<Isa>,
       .transpose = transpose<Isa>,
       .paired = paired,
+      .strassen = strassen_routines_for<Isa>(),
   };
 }
 

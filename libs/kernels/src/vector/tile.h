@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "routines.h"
+#include "vector/strassen.h"
 #include "vector/tile_sums.h"
 
 namespace mi::kernels {
@@ -224,9 +225,14 @@ constexpr std::array<void (*)(const Tile&), max_tile_rows> tiles_of_width() {
 
 template <class Isa, class Arithmetic>
 constexpr Tiles tiles_for() {
-  return {{tiles_of_width<Isa, Arithmetic, 1>(), tiles_of_width<Isa, Arithmetic, 2>(),
-           tiles_of_width<Isa, Arithmetic, 3>(), tiles_of_width<Isa, Arithmetic, 4>()},
-          Arithmetic::parts};
+  Tiles tiles{{tiles_of_width<Isa, Arithmetic, 1>(), tiles_of_width<Isa, Arithmetic, 2>(),
+               tiles_of_width<Isa, Arithmetic, 3>(), tiles_of_width<Isa, Arithmetic, 4>()},
+              Arithmetic::parts};
+  constexpr bool multiplies_floats = std::is_same_v<Arithmetic, FloatArithmetic<Isa>> ||
+                                     (Arithmetic::has_float_sums && Arithmetic::parts > 1);
+  if constexpr (has_strassen<Isa> && multiplies_floats)
+    tiles.multiply_strip = StripKernel<Isa, Arithmetic>::run;
+  return tiles;
 }
 
 }  // namespace mi::kernels
