@@ -13,7 +13,7 @@ using namespace kernels;
 class ProductAccuracy : public KernelTest {
  protected:
   /// Large enough for pairing and for Strassen's method, and ragged for both.
-  static constexpr int64_t size = 275;
+  static constexpr int64_t size = 323;
 
   float& a(int64_t row, int64_t k) { return a_.data()[row * size + k]; }
   float& b(int64_t k, int64_t column) { return b_.data()[k * size + column]; }
@@ -85,7 +85,14 @@ TEST_P(ProductAccuracy, HoldsBesideLargeRowsAndColumnsWithAResidualInPlace) {
   expect_textbook_accuracy();
 }
 
-TEST_P(ProductAccuracy, HoldsWhenNeighboursAreAFewTimesAsLarge) {
+TEST_P(ProductAccuracy, HoldsWhenOtherColumnsAreAFewTimesAsLarge) {
+  for_each_element([&](int64_t i, int64_t j) {
+    if (j / 16 % 2 == 0) b(i, j) *= static_cast<float>(2 + j / 32);
+  });
+  expect_textbook_accuracy();
+}
+
+TEST_P(ProductAccuracy, HoldsWhenOtherRowsAreAFewTimesAsLarge) {
   for_each_element([&](int64_t i, int64_t j) {
     if (i % 2 == 0) a(i, j) *= static_cast<float>(2 + i % 13);
   });

@@ -11,6 +11,8 @@ namespace {
 /// Of half a block. A strip then fills half of L1.
 constexpr int64_t strip_depth = longest_chain;
 constexpr int64_t task_units = 2;
+/// From here on, pairs of rows always come out in tiles of the two heights.
+constexpr int64_t least_rows = 2 * (tile_pairs - 1) * (tile_pairs - 2);
 
 alignas(buffer_alignment) constexpr std::array<float, unit_columns> zeros{};
 
@@ -359,11 +361,12 @@ bool suits_strassen(const Routines& routines, const Product& product) {
     return false;
   const RightSide b(routines, product);
   if (b.tiles.multiply_strip == nullptr) return false;
-  // An eighth is saved. Subtracting B costs about five rows, staging A fourteen columns, and
-  // combining thirteen steps of k.
+  // An eighth is saved. Subtracting B costs about 3 rows, staging A 14 columns, and combining 18
+  // steps of k. A shallow product gains too little to pay for what may have to be done again.
   const int64_t k = product.a.depth * b.tiles.parts;
   const auto share = [](float cost, int64_t size) { return cost / static_cast<float>(size); };
-  if (share(5, product.m) + share(14, product.n) + share(13, k) > 0.125F) return false;
+  const float overhead = share(3, product.m) + share(14, product.n) + share(18, k);
+  if (product.m < least_rows || k <= longest_chain || overhead > 0.115F) return false;
   // With sparse operands, such as masks and filter banks, results are expected to be exact or to be
   // accurate however small.
   const BatchOffsets at = product.batch.empty() ? BatchOffsets() : product.batch[0];

@@ -186,8 +186,9 @@ class UnitCombiner {
     V of_results[2];
     V of_terms;
 
-    /// Positive if the terms are less than 12 times this side's results. Usually they are 2.5.
-    MI_INLINE V margin(int side) const { return fma<Isa>(12 * 12, of_results[side], -of_terms); }
+    /// Positive if the terms are less than 8 times the size of this side's results. Random operands
+    /// give 1.7.
+    MI_INLINE V margin(int side) const { return fma<Isa>(8 * 8, of_results[side], -of_terms); }
   };
 
   MI_INLINE static void combine(const UnitSums& unit, int64_t pair, int64_t column, Squares& rows,
