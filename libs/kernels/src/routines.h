@@ -32,6 +32,8 @@ struct Tile {
   const float* b;
   int64_t b_row_step;
   int64_t b_panel_step;
+  /// Only for `CopyingTiles`.
+  float* copy_of_b;
 
   float* c;
   int64_t c_stride;
@@ -70,6 +72,11 @@ struct Tiles {
   /// For Strassen's method. Null unless A is floats and vectors have 8 lanes.
   void (*multiply_strip)(const StripProduct&) = nullptr;
 };
+
+/// Float32 micro-kernels, one panel wide, that pack B on the way: each repeat leaves a panel of
+/// what it has read. By rows, less `least_copying_rows`.
+inline constexpr int least_copying_rows = 4;
+using CopyingTiles = std::array<void (*)(const Tile&), 3>;
 
 /// A part of B that is wanted in panels.
 struct BlockOfB {
@@ -200,7 +207,9 @@ struct Routines {
   Tuning tuning;
 
   Tiles tiles;
-  /// y += x B, for a plain or transposed B of k by n.
+  /// Null where `pack` has to do.
+  CopyingTiles copying_tiles;
+  /// y += x B, for a B of k by n.
   Routine<const float*, const Matrix&, int64_t, int64_t, float*> add_vector_product;
   /// As `pack_panels`.
   Routine<const Matrix&, int64_t, int64_t, float*> pack;

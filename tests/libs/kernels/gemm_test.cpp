@@ -119,6 +119,26 @@ TEST_P(GemmKernel, MultipliesAVectorOnEitherSide) {
   }
 }
 
+TEST_P(GemmKernel, MultipliesAVectorByPanelsInStreams) {
+  for (const int64_t n : {256, 257, 295, 344, 1000}) {
+    expect_like_reference({.m = 1, .n = n, .k = 259, .activation = Unary{Unary::Kind::gelu}});
+  }
+}
+
+TEST_P(GemmKernel, PacksAPlainMatrixAsItMultiplies) {
+  for (const int64_t m : {7, 9, 12, 31, 40}) {
+    for (const int64_t n : {64, 77}) {
+      expect_like_reference({.m = m,
+                             .n = n,
+                             .k = 531,
+                             .b = Layout::plain,
+                             .gap = 2,
+                             .batch = 3,
+                             .activation = Unary{Unary::Kind::relu}});
+    }
+  }
+}
+
 TEST_P(GemmKernel, CoversTheEdgesOfProductsLargeEnoughToPair) {
   const Unary gelu{Unary::Kind::gelu};
   expect_like_reference(

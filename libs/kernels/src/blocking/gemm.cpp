@@ -30,27 +30,57 @@ void straighten_a(const Routines& routines, const Gemm& problem, const Resources
   product.batch = batch;
 }
 
-/// Whether it is one dense row times a matrix that is not in panels.
+/// Whether it is one dense row times a matrix. A few panels are too few streams to gain by that.
 bool is_vector_product(const Gemm& problem) {
   const bool is_dense = problem.a.layout == Layout::plain || problem.a.stride == 1;
-  return problem.m == 1 && is_dense && problem.b.layout != Layout::panels && problem.batch.empty();
+  const bool is_wide = problem.b.layout != Layout::panels || problem.n >= 16 * panel_width;
+  return problem.m == 1 && is_dense && is_wide && problem.batch.empty();
 }
 
-/// Each thread takes one stretch of columns, which keeps its rows of B as long as can be.
-void multiply_vector(const Routines& routines, const Gemm& problem, ThreadPool& pool) {
-  constexpr int64_t least_work = 1 << 15;
-  const int64_t parts = std::clamp<int64_t>(problem.n * problem.k / least_work, 1, pool.size());
-  const int64_t width = round_up(ceil_div(problem.n, parts), panel_width);
-  pool.for_each(ceil_div(problem.n, width), [&](int64_t part, int) {
-    const int64_t first = part * width;
+constexpr int64_t least_vector_work = 1 << 15;
+
+/// Columns `first` and on of B.
+Matrix columns_from(const Gemm& problem, int64_t first) {
+  Matrix b = problem.b;
+  b.data += first * (b.layout == Layout::plain    ? 1
+                     : b.layout == Layout::panels ? problem.k
+                                                  : b.stride);
+  return b;
+}
+
+/// Each task takes a stretch of B that is as unbroken in memory as can be: some of its columns, or,
+/// of a plain B, a band of its rows. The sums of the bands are added at the end, and their number
+/// does not depend on the threads.
+void multiply_vector(const Routines& routines, const Gemm& problem, const Resources& resources) {
+  const int64_t most_tasks = std::max<int64_t>(problem.n * problem.k / least_vector_work, 1);
+  const bool is_plain = problem.b.layout == Layout::plain;
+  const int64_t most_bands = is_plain ? std::min<int64_t>(most_tasks, 4) : 1;
+  const EvenParts bands(problem.k, std::max<int64_t>(ceil_div(problem.k, most_bands), 64));
+  const int threads = resources.pool.size();
+  const int64_t tasks = std::min<int64_t>(most_tasks, threads == 1 ? 1 : 2 * threads);
+  const int64_t width =
+      round_up(ceil_div(problem.n, ceil_div(tasks, bands.count())), 4 * panel_width);
+  const int64_t parts = ceil_div(problem.n, width);
+
+  const Workspace::Scope scope(resources.workspace);
+  const int64_t stride = round_up(problem.n, panel_width);
+  float* const later_sums = resources.workspace.take<float>((bands.count() - 1) * stride).data();
+  resources.pool.for_each(bands.count() * parts, [&](int64_t task, int) {
+    const int64_t band = task / parts;
+    const int64_t first = task % parts * width;
     const int64_t count = std::min(width, problem.n - first);
-    float* const y = problem.c + first;
-    Matrix b = problem.b;
-    b.data += first * (b.layout == Layout::plain ? 1 : b.stride);
-    start_sums(routines, problem.epilogue, first, first, y, count);
-    routines.add_vector_product(problem.a.data, b, problem.k, count, y);
-    routines.unary(problem.epilogue.activation, y, y, count);
+    float* const y = (band == 0 ? problem.c : later_sums + (band - 1) * stride) + first;
+    start_sums(routines, band == 0 ? problem.epilogue : Epilogue(), first, first, y, count);
+    Matrix b = columns_from(problem, first);
+    b.data += bands.first(band) * b.stride;
+    routines.add_vector_product(problem.a.data + bands.first(band), b, bands.size(band), count, y);
   });
+  for (int64_t band = 1; band < bands.count(); ++band) {
+    routines.binary(Binary::add, {problem.c}, {later_sums + (band - 1) * stride}, problem.c,
+                    problem.n);
+  }
+  if (problem.epilogue.activation.kind != Unary::Kind::identity)
+    routines.unary(problem.epilogue.activation, problem.c, problem.c, problem.n);
 }
 
 /// The same product as C^T = B^T A^T.
@@ -68,10 +98,10 @@ Gemm mirrored(const Gemm& problem) {
 void VectorKernels::gemm(const Gemm& problem, const Resources& resources) const {
   if (problem.m == 0 || problem.n == 0) return;
   if (problem.k == 0) return reference_kernels().gemm(problem, resources);
-  if (is_vector_product(problem)) return multiply_vector(routines_, problem, resources.pool);
+  if (is_vector_product(problem)) return multiply_vector(routines_, problem, resources);
   if (problem.n == 1 && problem.c_stride == 1 && problem.b.layout != Layout::panels &&
       problem.epilogue.bias == nullptr && is_vector_product(mirrored(problem))) {
-    return multiply_vector(routines_, mirrored(problem), resources.pool);
+    return multiply_vector(routines_, mirrored(problem), resources);
   }
   Product product{.m = problem.m,
                   .n = problem.n,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "blocking/blocks_of_b.h"
 #include "blocking/epilogue.h"
 #include "blocking/product_blocking.h"
 #include "mi/core/arithmetic.h"
@@ -15,12 +16,10 @@ constexpr int64_t one_run[] = {0};
 /// Whatever passes over finished sums gets at most this many tiles, which fit in L1.
 constexpr int64_t most_finished_tiles = 4;
 
-/// A worker's copy of one block of B, and its room for `Product::finish`.
 struct WorkerMemory {
-  alignas(buffer_alignment) float* panels;
+  alignas(buffer_alignment) PackedBlock packed;
+  /// For `Product::finish`.
   float* sums;
-  const float* source = nullptr;
-  int64_t size = 0;
 };
 
 /// One task: some row tiles of one column block of one product.
@@ -49,81 +48,45 @@ class Task {
   void run(WorkerMemory& memory) {
     sums_ = memory.sums;
     const Rows& a = product_.a;
-    aim_prefetch();
+    BlocksOfB blocks(routines_, product_, blocking_, at_.b, first_column_, columns_, memory.packed);
+    blocks.aim_prefetch(tile_, first_tile_);
     for (int64_t run = 0; run < std::ssize(a.run_offsets); run += blocking_.block_runs) {
       for (int64_t start = 0; start < a.depth; start += blocking_.block_depth) {
         tile_.run_offsets = &a.run_offsets[run];
         tile_.runs = std::min(blocking_.block_runs, std::ssize(a.run_offsets) - run);
         tile_.depth = std::min(blocking_.block_depth, a.depth - start);
         const int64_t first_k = run * a.depth + start;
-        const float* const b = block_of_b(first_k, memory);
-        multiply_block(b, start, first_k == 0, first_k + tile_.runs * tile_.depth == blocking_.k);
+        b_ = blocks.open(first_k, first_tiles_can_copy(), tile_);
+        multiply_block(blocks, start, first_k == 0,
+                       first_k + tile_.runs * tile_.depth == blocking_.k);
       }
     }
   }
 
  private:
-  /// Weights come from memory, so the next column block is fetched evenly while this one is used.
-  /// After the last one come, in a model's file, the weights of the next layer.
-  void aim_prefetch() {
-    if (product_.b.layout != Layout::panels) {
-      tile_.prefetch = reinterpret_cast<uintptr_t>(&tile_);
-      tile_.prefetch_step = 0;
-      return;
-    }
-    constexpr int64_t line = buffer_alignment;
-    const int64_t tiles = blocking_.heights.count();
-    const int64_t row_bytes = round_up(columns_, panel_width) * int64_t{sizeof(float)};
-    const int64_t visits = tiles * ceil_div(columns_, blocking_.tile_columns);
-    tile_.prefetch_step = row_bytes > visits * line ? 0 : ceil_div(row_bytes, visits);
-    tile_.prefetch =
-        reinterpret_cast<uintptr_t>(product_.b.data + at_.b + first_column_ * blocking_.k);
-    tile_.prefetch += blocking_.k * row_bytes * (tiles + first_tile_) / tiles;
-  }
-
   void aim_prefetch_at_rows(int64_t height) {
     tile_.steps.prefetch = product_.a.axes[0].step * int64_t{sizeof(float)};
     tile_.prefetch = reinterpret_cast<uintptr_t>(tile_.a[0]) + height * tile_.steps.prefetch;
     tile_.prefetch_step = sizeof(float);
   }
 
-  /// Finds or packs the block, and sets the tile's steps through it.
-  const float* block_of_b(int64_t first_k, WorkerMemory& packed) {
-    const int64_t depth = tile_.runs * tile_.depth;
-    tile_.b_row_step = panel_width;
-    tile_.b_panel_step = depth * panel_width;
-    if (product_.make_b) {
-      (*product_.make_b)({first_k, depth, first_column_, columns_, packed.panels});
-      return packed.panels;
-    }
-    const Matrix& b = product_.b;
-    const float* const data = b.data + at_.b;
-    if (b.layout == Layout::panels) {
-      tile_.b_panel_step = blocking_.k * panel_width;
-      return data + first_column_ * blocking_.k + first_k * panel_width;
-    }
-    const float* const source = b.layout == Layout::plain
-                                    ? data + first_k * b.stride + first_column_
-                                    : data + first_column_ * b.stride + first_k;
-    if (!blocking_.packs) {
-      tile_.b_row_step = b.stride;
-      tile_.b_panel_step = panel_width;
-      return source;
-    }
-    if (packed.source != source || packed.size != depth * columns_) {
-      routines_.pack({source, b.stride, b.layout}, depth, columns_, packed.panels);
-      packed.source = source;
-      packed.size = depth * columns_;
-    }
-    return packed.panels;
+  bool first_tiles_can_copy() const {
+    return routines_.copying_tiles[0] != nullptr && blocking_.tile_columns == panel_width &&
+           !goes_down() && blocking_.heights.size(first_tile_) >= least_copying_rows;
   }
 
-  void multiply_block(const float* b, int64_t start, bool is_first, bool is_last) {
+  /// One call of the micro-kernel goes along a row of tiles, or down a stack of them if that row is
+  /// little work.
+  bool goes_down() const {
+    const bool is_shallow = tile_.runs * tile_.depth <= 64;
+    return columns_ <= (is_shallow ? 3 : 1) * blocking_.tile_columns;
+  }
+
+  void multiply_block(BlocksOfB& blocks, int64_t start, bool is_first, bool is_last) {
     const Epilogue& epilogue = product_.epilogue;
     const bool has_bias = is_first && epilogue.bias != nullptr;
     bias_ = has_bias ? epilogue.bias + first_column_ + (product_.is_grouped ? at_.c : 0) : nullptr;
     addend_ = is_first ? epilogue.residual : product_.c;
-    b_ = b;
     tile_.c_stride = product_.finish ? blocking_.block_columns : product_.c_stride;
     tile_.clamps = is_last && activation_.clamps;
     tile_.low = activation_.low;
@@ -131,11 +94,9 @@ class Task {
 
     const EvenParts& heights = blocking_.heights;
     const bool activates = is_last && activation_.has_rest();
-    // One call of the micro-kernel goes along a row of tiles, or down a stack of them if that row
-    // is little work. A stack that is read again has to stay in L1.
     const int64_t width = blocking_.tile_columns;
-    const bool is_shallow = tile_.runs * tile_.depth <= 64;
-    const bool goes_down = columns_ <= (is_shallow ? 3 : 1) * width;
+    const bool goes_down = this->goes_down();
+    // A stack that is read again has to stay in L1.
     const int64_t most_tiles = activates || product_.finish ? most_finished_tiles
                                : columns_ > width           ? 2 * most_finished_tiles
                                                             : last_tile_;
@@ -159,17 +120,24 @@ class Task {
                        .c = height * tile_.c_stride,
                        .prefetch = fetched};
         for (int64_t column = 0; column < columns_; column += width) {
-          multiply_tiles(corner, column, std::min(width, columns_ - column), height, stack);
+          place_tiles(corner, column, std::min(width, columns_ - column), stack);
+          multiply_tiles(std::min(width, columns_ - column), height);
         }
       } else {
         tile_.steps = {.b = width / panel_width * tile_.b_panel_step,
                        .c = width,
                        .bias = width,
                        .prefetch = fetched};
+        blocks.aim_prefetch_after_copy(tile_, tile - first_tile_);
         if (blocking_.fetches_a) aim_prefetch_at_rows(height);
-        multiply_tiles(corner, 0, width, height, whole_tiles_);
+        place_tiles(corner, 0, width, whole_tiles_);
+        blocks.awaits_copy() ? blocks.multiply_and_copy(tile_, height)
+                             : multiply_tiles(width, height);
         const int64_t done = whole_tiles_ * width;
-        if (done < columns_) multiply_tiles(corner, done, columns_ - done, height, 1);
+        if (done < columns_) {
+          place_tiles(corner, done, columns_ - done, 1);
+          multiply_tiles(columns_ - done, height);
+        }
       }
       if (product_.finish) {
         (*product_.finish)(
@@ -184,20 +152,22 @@ class Task {
   }
 
   /// `corner` is the offset in C of the rows' first column of this task.
-  void multiply_tiles(int64_t corner, int64_t column, int64_t width, int64_t height,
-                      int64_t repeats) {
-    const auto lanes = static_cast<unsigned>(routines_.tuning.lanes);
+  void place_tiles(int64_t corner, int64_t column, int64_t width, int64_t repeats) {
     tile_.b = b_ + column / panel_width * tile_.b_panel_step;
     tile_.c = (product_.finish ? sums_ : product_.c + corner) + column;
-    tile_.last_lanes = static_cast<int>((width - 1) & (lanes - 1)) + 1;
+    tile_.last_lanes = static_cast<int>((width - 1) & (routines_.tuning.lanes - 1)) + 1;
     tile_.bias = bias_ != nullptr ? bias_ + column : nullptr;
     tile_.addend = addend_ != nullptr ? addend_ + corner + column : nullptr;
     const int64_t channel = first_column_ + (product_.is_grouped ? at_.c : 0) + column;
     tile_.scales = product_.scales != nullptr ? product_.scales + channel : nullptr;
     tile_.offsets = product_.scales != nullptr ? product_.offsets + channel : nullptr;
     tile_.repeats = repeats;
+  }
+
+  void multiply_tiles(int64_t width, int64_t height) {
+    const auto lanes = static_cast<unsigned>(routines_.tuning.lanes);
     tiles_.kernels[(width - 1) >> std::countr_zero(lanes)][height - 1](tile_);
-    tile_.prefetch += repeats * tile_.steps.prefetch;
+    tile_.prefetch += tile_.repeats * tile_.steps.prefetch;
   }
 
   const Routines& routines_;
@@ -262,7 +232,7 @@ void multiply(const Routines& routines, const Product& product, const Resources&
   const int64_t sums_size =
       product.finish ? most_finished_tiles * max_tile_rows * blocking.block_columns : 0;
   for (WorkerMemory& memory : workers) {
-    memory = {resources.workspace.take<float>(block_size).data(),
+    memory = {{resources.workspace.take<float>(block_size).data()},
               resources.workspace.take<float>(sums_size).data()};
   }
   resources.pool.for_each(tasks, [&](int64_t task, int worker) {

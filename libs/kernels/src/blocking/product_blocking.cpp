@@ -32,10 +32,22 @@ bool needs_packing(const Tuning& tuning, const Product& product, int64_t k) {
   if (product.make_b || product.b.layout == Layout::transposed) return true;
   if (product.b.layout == Layout::panels) return false;
   if (product.n % tuning.lanes != 0) return true;
-  const int64_t size = k * product.b.stride;
-  // A strip of one cache line a row does not stay in L1.
-  return has_narrow_tiles(tuning) ? product.m > 64 && size > 4096
-                                  : product.m > 512 && size > tuning.block_size;
+  // A strip of one cache line a row does not stay in L1, unless all of B does.
+  return has_narrow_tiles(tuning)
+             ? product.m > (k * product.b.stride > 4096 ? tallest_tile(tuning, panel_width) : 64)
+             : product.m > 512 && k * product.b.stride > tuning.block_size;
+}
+
+/// So that the copy reads long stretches.
+constexpr int64_t longest_copied_depth = 512;
+
+/// Each row of a plain B is a stream. Few rows of A wait for memory, which prefers few streams.
+int64_t depth_in_plain_b(const Tuning& tuning, const Product& product, bool packs) {
+  if (packs) return has_narrow_tiles(tuning) && product.m <= 32 ? 128 : longest_copied_depth;
+  const int64_t blocks = product.a.depth * product.n / tuning.block_size;
+  if (has_narrow_tiles(tuning) && (product.m <= 2 || blocks > 128)) return 8;
+  if (product.m < 4) return 16;
+  return product.m <= 16 && blocks > 0 ? 32 : 128;
 }
 
 /// Under narrow tiles, a block is so few columns that a large A costs more to fetch than B does.
@@ -73,12 +85,10 @@ void ProductBlocking::cut_depth(const Tuning& tuning, const Product& product) {
   int64_t most = tuning.block_depth;
   if (product.finish || product.scales != nullptr) {
     most = k;  // C cannot hold integers.
+  } else if (product.b.layout == Layout::plain && !product.make_b) {
+    most = std::min(most, depth_in_plain_b(tuning, product, packs));
   } else if (packs) {
-    most = std::min<int64_t>(most, 512);  // So that the copy reads long stretches.
-  } else if (product.b.layout == Layout::plain) {
-    // Few rows wait for memory, which prefers few streams.
-    const bool is_streamed = product.m <= 16 && k * product.n > tuning.block_size;
-    most = std::min<int64_t>(most, product.m < 4 ? 16 : (is_streamed ? 32 : 128));
+    most = std::min(most, longest_copied_depth);
   }
   block_depth = even_part(product.a.depth, most);
   if (block_depth == product.a.depth) {

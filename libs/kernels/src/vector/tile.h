@@ -23,15 +23,16 @@ struct FloatArithmetic {
 
 /// The one micro-kernel behind matrix products, convolution and attention. A is read where it
 /// lies, one broadcast at a time, which costs no more than reading a packed copy would.
-template <class Isa, class Arithmetic, int rows, int vectors>
+template <class Isa, class Arithmetic, int rows, int vectors, bool copies_b = false>
 class MicroKernel {
  public:
   static void run(const Tile& tile) {
-    if constexpr (unrolled > 1) {
-      if (tile.runs * tile.depth <= longest_chain && tile.last_lanes == Isa::lanes)
-        return run_repeats<true>(tile);
+    if constexpr (unrolled > 1 && !copies_b) {
+      const bool is_dense = tile.b_row_step == panel_width && tile.last_lanes == Isa::lanes;
+      if (is_dense && tile.runs * tile.depth <= longest_chain)
+        return tile.runs == 1 ? run_simple<true>(tile) : run_simple<false>(tile);
     }
-    run_repeats<false>(tile);
+    run_general(tile);
   }
 
  private:
@@ -41,27 +42,60 @@ class MicroKernel {
   /// With few registers a row of B is so little work that the loop's own instructions count.
   static constexpr int unrolled = is_float32 && Isa::registers <= 16 && rows * vectors >= 8 ? 4 : 1;
 
-  /// A simple tile is one chain of whole vectors. If it is shallow too, keeping count of chains
-  /// and lanes would be a tenth of its instructions.
-  template <bool is_simple>
-  [[gnu::flatten, gnu::noinline]] static void run_repeats(const Tile& described) {
+  [[gnu::flatten, gnu::noinline]] static void run_general(const Tile& described) {
     const auto tile = [&]() -> const Tile& { return *opaque(&described); };
-    const auto last_lanes = [&] { return is_simple ? Isa::lanes : tile().last_lanes; };
     for (int64_t repeat = 0; repeat < described.repeats; ++repeat) {
       MicroKernel kernel;
-      kernel.start(tile(), repeat, last_lanes());
+      kernel.start(tile(), repeat, tile().last_lanes);
       // Integer sums are exact, and the rounding of bfloat16 dwarfs that of a long chain.
-      if constexpr (is_simple || !is_float32) {
-        kernel.accumulate(tile(), repeat);
-      } else {
+      if constexpr (is_float32) {
         kernel.accumulate_in_chains(tile(), repeat);
+      } else {
+        kernel.accumulate(tile(), repeat);
       }
-      kernel.finish(tile(), repeat, last_lanes());
+      kernel.finish(tile(), repeat * tile().steps.c, repeat * tile().steps.bias, tile().last_lanes);
+    }
+  }
+
+  /// One chain of whole vectors from dense panels. If such a tile is shallow, finding its rows and
+  /// keeping count of chains and lanes would be a seventh of its instructions.
+  template <bool has_one_run>
+  [[gnu::flatten, gnu::noinline]] static void run_simple(const Tile& tile) {
+    const int64_t* const runs = tile.run_offsets;
+    const int64_t last_run = has_one_run ? 0 : tile.runs - 1;
+    const int64_t depth = tile.depth;
+    const int64_t prefetch_step = tile.prefetch_step;
+    // From where one tile leaves off to where the next starts.
+    const Tile::Steps gaps{
+        .a = tile.steps.a + runs[0] - runs[last_run],
+        .b = tile.steps.b - tile.runs * depth * panel_width,
+        .c = tile.steps.c,
+        .bias = tile.bias != nullptr ? tile.steps.bias : 0,
+        .prefetch = tile.steps.prefetch - tile.runs * (depth - depth % unrolled) * prefetch_step};
+    alignas(V) static constexpr float zeros[vectors * Isa::lanes] = {};
+    const float* bias = tile.bias != nullptr ? tile.bias : zeros;
+    MicroKernel kernel;
+    kernel.find_rows(tile, runs[0] + depth);
+    kernel.b_ = tile.b;
+    kernel.prefetch_ = tile.prefetch;
+    for (int64_t left = tile.repeats, offset = 0; left > 0; --left, offset += gaps.c) {
+      kernel.load_sums(bias);
+      for (int64_t run = 0;; ++run) {
+        kernel.add_products(depth, panel_width, tile.b_panel_step, prefetch_step);
+        if (run == last_run) break;
+        kernel.move_rows(runs[run + 1] - runs[run]);
+      }
+      kernel.move_rows(gaps.a);
+      kernel.b_ += gaps.b;
+      kernel.prefetch_ += gaps.prefetch;
+      bias += gaps.bias;
+      kernel.finish(tile, offset, 0, Isa::lanes);
     }
   }
 
   MI_INLINE void start(const Tile& tile, int64_t repeat, int last_lanes) {
     b_ = tile.b + repeat * tile.steps.b;
+    if constexpr (copies_b) copy_ = tile.copy_of_b + repeat * tile.depth * panel_width;
     prefetch_ = tile.prefetch + repeat * tile.steps.prefetch;
     MI_UNROLL
     for (int v = 0; v < vectors; ++v) {
@@ -75,11 +109,20 @@ class MicroKernel {
     }
   }
 
+  /// On Zen 3 a load is free, whereas a copy of a register takes a multiply-add's turn.
+  MI_INLINE void load_sums(const float* bias) {
+    MI_UNROLL
+    for (int i = 0; i < rows * vectors; ++i) {
+      bias = opaque(bias);
+      sums_.at[i / vectors][i % vectors] = load<Isa>(bias + i % vectors * Isa::lanes);
+    }
+  }
+
   MI_INLINE void accumulate(const Tile& tile, int64_t repeat) {
     int64_t run = 0;
     do {
       const int64_t start = tile.run_offsets[run] + repeat * tile.steps.a;
-      add_products(*opaque(&tile), start + tile.depth * parts, tile.depth * parts);
+      add_stretch(*opaque(&tile), start + tile.depth * parts, tile.depth * parts);
     } while (++run < tile.runs);
   }
 
@@ -90,7 +133,7 @@ class MicroKernel {
     for (int64_t run = 0, done = 0;;) {
       const int64_t length = tile.depth - done < longest_chain ? tile.depth - done : longest_chain;
       done += length;
-      add_products(*opaque(&tile), tile.run_offsets[run] + repeat * tile.steps.a + done, length);
+      add_stretch(*opaque(&tile), tile.run_offsets[run] + repeat * tile.steps.a + done, length);
       if (done == tile.depth) {
         if (++run == tile.runs) break;
         done = 0;
@@ -104,23 +147,36 @@ class MicroKernel {
     if (has_earlier) add(opaque(earlier));
   }
 
+  MI_INLINE void add_stretch(const Tile& tile, int64_t end, int64_t length) {
+    find_rows(tile, end);
+    add_products(length, tile.b_row_step, tile.b_panel_step, tile.prefetch_step);
+  }
+
   /// Each row's pointer is at the `end` of its stretch, so that k counts up to zero.
-  MI_INLINE void add_products(const Tile& tile, int64_t end, int64_t length) {
-    const int64_t b_row_step = tile.b_row_step;
-    const int64_t b_panel_step = tile.b_panel_step;
-    const int64_t prefetch_step = tile.prefetch_step;
-    const float* a[rows];
+  MI_INLINE void find_rows(const Tile& tile, int64_t end) {
     MI_UNROLL
     for (int row = 0; row < rows; ++row) {
-      a[row] = tile.a[row] + end;
+      a_[row] = tile.a[row] + end;
     }
+  }
+
+  MI_INLINE void move_rows(int64_t distance) {
+    MI_UNROLL
+    for (const float*& row : a_) {
+      row = opaque(row + distance);
+    }
+  }
+
+  MI_INLINE void add_products(int64_t length, int64_t b_row_step, int64_t b_panel_step,
+                              int64_t prefetch_step) {
     const auto advance = [&](int64_t k, int b_rows) {
-      if (rows > 2) prefetch_to_l2(prefetch_);  // Fewer rows are bound by memory as it is.
-      prefetch_ += b_rows * prefetch_step;
+      // Fewer rows are bound by memory as it is.
+      if (rows > 2 && !copies_b && b_rows == unrolled) prefetch_to_l2(prefetch_);
+      if (b_rows == unrolled) prefetch_ += b_rows * prefetch_step;
       MI_UNROLL
       for (int i = 0; i < b_rows * parts; ++i) {
         // Loading B again for each part takes fewer registers than keeping it.
-        add_row(a, k + i, i % parts == 0 ? b_ : opaque(b_), b_panel_step, i % parts);
+        add_row(k + i, i % parts == 0 ? b_ : opaque(b_), b_panel_step, i % parts);
         if (i % parts == parts - 1) b_ += b_row_step;
       }
       return k + b_rows * parts;
@@ -150,18 +206,19 @@ class MicroKernel {
     }
   }
 
-  MI_INLINE void add_row(const float* const* a, int64_t k, const float* b, int64_t panel_step,
-                         int part) {
+  MI_INLINE void add_row(int64_t k, const float* b, int64_t panel_step, int part) {
     V b_row[vectors];
     MI_UNROLL
     for (int v = 0; v < vectors; ++v) {
       const int column = v * Isa::lanes;
       b_row[v] = Arithmetic::part_of_b(
           load<Isa>(b + column / panel_width * panel_step + column % panel_width), part);
+      if constexpr (copies_b) store<Isa>(copy_ + column, b_row[v]);
     }
+    if constexpr (copies_b) copy_ += panel_width;
     MI_UNROLL
     for (int row = 0; row < rows; ++row) {
-      const V element = broadcast<Isa>(a[row] + k);
+      const V element = broadcast<Isa>(a_[row] + k);
       MI_UNROLL
       for (int v = 0; v < vectors; ++v) {
         V& sum = sums_.at[row][v];
@@ -171,15 +228,14 @@ class MicroKernel {
     }
   }
 
-  MI_INLINE void finish(const Tile& tile, int64_t repeat, int last_lanes) {
-    const int64_t offset = repeat * tile.steps.c;
+  MI_INLINE void finish(const Tile& tile, int64_t offset, int64_t column, int last_lanes) {
     if constexpr (!Arithmetic::has_float_sums) {
       if (tile.scales == nullptr) {
         return sums_.for_each(
             tile.c + offset, tile.c_stride, Isa::lanes,
             [](V& sum, float* address, auto lanes) { lanes.store(address, sum); });
       }
-      scale_integers(tile, repeat * tile.steps.bias);
+      scale_integers(tile, column);
     }
     sums_.finish(tile, offset, last_lanes);
   }
@@ -203,7 +259,9 @@ class MicroKernel {
     }
   }
 
+  const float* a_[rows];
   const float* b_;
+  float* copy_;
   uintptr_t prefetch_;
   TileSums<Isa, rows, vectors> sums_;
 };
@@ -233,6 +291,18 @@ constexpr Tiles tiles_for() {
   if constexpr (has_strassen<Isa> && multiplies_floats)
     tiles.multiply_strip = StripKernel<Isa, Arithmetic>::run;
   return tiles;
+}
+
+template <class Isa>
+constexpr CopyingTiles copying_tiles_for() {
+  constexpr int vectors = panel_width / Isa::lanes;
+  if constexpr (Isa::registers <= 16) {
+    using Floats = FloatArithmetic<Isa>;
+    return {MicroKernel<Isa, Floats, 4, vectors, true>::run,
+            MicroKernel<Isa, Floats, 5, vectors, true>::run,
+            MicroKernel<Isa, Floats, 6, vectors, true>::run};
+  }
+  return {};
 }
 
 }  // namespace mi::kernels
