@@ -22,6 +22,9 @@ struct WordTiles {
   /// Where they take a word of A in two parts, this splits `count` words. Null otherwise. The words
   /// may lie in the second half of the result.
   void (*split)(const float* words, float* parts, int64_t count);
+  /// Gives `Tile::short_chain` for a row whose runs are multiples of the longest. Null if the tiles
+  /// take none.
+  uint8_t (*short_chain)(const float* row, std::span<const int64_t> runs, int64_t depth) = nullptr;
 };
 
 /// The last step of an `Int8Layer`, for a few rows of its sums. Everything starts at their corner.

@@ -18,6 +18,9 @@ inline constexpr int max_tile_vectors = 4;
 /// Rounding errors grow with the length of a chain of additions, so longer sums go in parts.
 inline constexpr int64_t longest_chain = 256;
 
+/// Sums of 16 bits go in chains of this many rows of B, or of two or four times as many.
+inline constexpr int64_t shortest_chain = 4;
+
 /// A few rows and vectors of a matrix product, summed in registers:
 /// `c = clamp(a b + bias + addend)`.
 struct Tile {
@@ -46,6 +49,8 @@ struct Tile {
   /// `(sum - offset) * scale`. Without scales the sums are stored as they are, in whole vectors.
   const float* scales;
   const int32_t* offsets;
+  /// For bytes: how many rows of B may be summed in 16 bits (see `short_chain`), or 0.
+  int64_t short_chain;
   bool clamps;
   float low;
   float high;

@@ -235,6 +235,59 @@ TEST_P(Reduced, DoesNotSaturateOnTheLargestBytes) {
   }
 }
 
+// Small bytes may be summed in 16 bits. Each row has 511 or 512 in the same half of a few words.
+TEST_P(Reduced, DoesNotOverflowWhenSmallBytesAddUp) {
+  constexpr int64_t depth = 128;
+  const LayerShape shape = LayerShape::of_product(1, 1, depth);
+  const float scale = 1;
+  for (const int weight : {small_weight_limit, -small_weight_limit}) {
+    const Guarded<int8_t> packed(word_panels_shape(shape.filter, 4).element_count(), 1, weight,
+                                 weight);
+    const int32_t sum = depth * weight;
+    for (int64_t first = 0; first < depth; ++first) {
+      for (const int64_t step : {4, 8, 16}) {
+        for (const int last : {127, 128}) {
+          std::array<uint8_t, depth> x{};
+          for (int64_t i = 0; i < 4; ++i) {
+            x[(first + i * step) % depth] = i < 3 ? 128 : last;
+          }
+          float y = 0;
+          tested().run(Int8Layer{.shape = shape,
+                                 .input = {nullptr, x.data()},
+                                 .weights = {packed.data(), &scale, &sum, nullptr, true},
+                                 .output = {&y}},
+                       serial_);
+          ASSERT_EQ(y, (3 * 128 + last) * weight) << first << " " << step;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Reduced, MultipliesSmallBytesExactlyInEveryShape) {
+  std::vector shapes{convolution(7, 3, 1, 1, 64, 50), convolution(9, 1, 2, 0, 128, 17),
+                     LayerShape::of_product(200, 70, 192)};
+  for (int64_t m = 1; m <= 8; ++m) {
+    for (const int64_t n : {3, 16, 24, 32}) {
+      shapes.push_back(LayerShape::of_product(m, n, 128));
+    }
+  }
+  int variant = 0;
+  for (const LayerShape& shape : shapes) {
+    for (const int largest : {15, 30, 60}) {
+      const Guarded<uint8_t> x(input_size(shape), 2, 0, largest);
+      std::fill_n(x.data() + input_size(shape) / 2, ++variant % 2 * 16, 255);
+      const RandomWeights random(shape, small_weight_limit, variant % 4 == 0);
+      expect_floats(output_size(shape), 0, [&](float* y) {
+        return Int8Layer{.shape = shape,
+                         .input = {nullptr, x.data(), {0x1p-6F, 2}},
+                         .weights = random.weights,
+                         .output = {y}};
+      });
+    }
+  }
+}
+
 TEST_P(Reduced, KeepsWhatIsNotFiniteToItsOwnRow) {
   const LayerShape shape = LayerShape::of_product(3, 1, 2);
   const std::array<float, 6> x{1, INFINITY, 0, 0, NAN, 1};

@@ -59,6 +59,22 @@ struct ReducedPortable : Base {
   }
   static Vec dot_shorts(Vec a, Vec b, Vec sum) { return dot<Ints>(a, b, sum, 16); }
   static Vec dot_bytes(Vec a, Vec b, Vec sum) { return dot<Bits>(a, b, sum, 8); }
+
+  /// Wraps around at 16 bits, as the instructions do.
+  static Vec add_pairs_of_bytes(Vec a, Vec b, Vec sums) {
+    const auto half = [&](int i) {
+      return as<Bits>(field<Ints>(sums, 16, i) +
+                      field<Bits>(a, 8, 2 * i) * field<Ints>(b, 8, 2 * i) +
+                      field<Bits>(a, 8, 2 * i + 1) * field<Ints>(b, 8, 2 * i + 1));
+    };
+    return as<Vec>((half(0) & 0xffffU) | half(1) << 16);
+  }
+  static Vec pairs_of_bytes(Vec a, Vec b, Vec /*replaced*/) {
+    return add_pairs_of_bytes(a, b, Vec{});
+  }
+  static Vec add_widened(Vec sums, Vec total) {
+    return as<Vec>(as<Ints>(total) + field<Ints>(sums, 16, 0) + field<Ints>(sums, 16, 1));
+  }
 };
 
 using Ints16 = int32_t __attribute__((vector_size(64)));
@@ -71,7 +87,9 @@ using Narrow = ReducedPortable<Portable<Floats8, Integers8, 16>, Ints8, Shorts16
 std::map<std::string, const ReducedKernels*> gather() {
   static const ReducedVectorKernels dot(portable_routines(16),
                                         reduced_routines_for<Wide, Bf16Dot, Int8Dot>());
-  static const ReducedVectorKernels widened(portable_routines(8), reduced_routines_for<Narrow>());
+  ReducedRoutines like_avx2 = reduced_routines_for<Narrow>();
+  like_avx2.small_int8 = word_tiles<Narrow, SmallInt8Dot>();
+  static const ReducedVectorKernels widened(portable_routines(8), like_avx2);
   std::map<std::string, const ReducedKernels*> all{{"portable_dot", &dot},
                                                    {"portable_widened", &widened}};
   for (const KernelSet* set : available_kernel_sets()) {

@@ -47,6 +47,7 @@ class Task {
 
   void run(WorkerMemory& memory) {
     sums_ = memory.sums;
+    tile_.short_chain = 0;
     const Rows& a = product_.a;
     BlocksOfB blocks(routines_, product_, blocking_, at_.b, first_column_, columns_, memory.packed);
     blocks.aim_prefetch(tile_, first_tile_);
@@ -114,6 +115,9 @@ class Task {
         tile_.a[i] = cursor.next();
       }
       cursor.skip((stack - 1) * height);
+      if (product_.short_chains != nullptr)
+        tile_.short_chain =
+            std::ranges::min(std::span(product_.short_chains + row, stack * height));
       const int64_t corner = at_.c + row * product_.c_stride + first_column_;
       if (goes_down) {
         tile_.steps = {.a = height * product_.a.axes[0].step,

@@ -94,6 +94,8 @@ struct Product {
   /// Integer sums need either these, as in `Tile`, with a bias and with B in panels, or `finish`.
   const float* scales = nullptr;
   const int32_t* offsets = nullptr;
+  /// If not null, `Tile::short_chain` for each row.
+  const uint8_t* short_chains = nullptr;
   /// Takes the place of `b`.
   std::optional<FunctionRef<void(const BlockOfB&)>> make_b;
   /// Takes the place of `c` and the epilogue, while the sums are in L1. Needs B in panels.

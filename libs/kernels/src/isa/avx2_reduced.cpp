@@ -10,6 +10,7 @@ namespace {
 struct ReducedAvx2 : Avx2 {
   using Ints = int32_t __attribute__((vector_size(32)));
   using Shorts = int16_t __attribute__((vector_size(32)));
+  static constexpr Shorts ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
   MI_INLINE static Ints load_bytes(const uint8_t* p) {
     return as<Ints>(_mm256_cvtepu8_epi32(_mm_loadu_si64(p)));
@@ -34,12 +35,30 @@ struct ReducedAvx2 : Avx2 {
 
   /// Exact only for small weights: the first step saturates at 16 bits.
   MI_INLINE static Vec dot_bytes(Vec a, Vec b, Vec sum) {
-    static constexpr Shorts ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
     Vec pairs;
     asm("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
         : "+x"(sum), "=&x"(pairs)
         : "x"(a), "x"(b), "m"(ones));
     return sum;
+  }
+
+  /// In the register of `replaced`, or GCC shuffles a tile's sums about.
+  MI_INLINE static Vec pairs_of_bytes(Vec a, Vec b, Vec replaced) {
+    asm volatile("vpmaddubsw %2, %1, %0" : "+x"(replaced) : "x"(a), "x"(b));
+    return replaced;
+  }
+
+  MI_INLINE static Vec add_pairs_of_bytes(Vec a, Vec b, Vec sums) {
+    Vec pairs;
+    asm volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+                 : "+x"(sums), "=x"(pairs)
+                 : "x"(a), "x"(b));
+    return sums;
+  }
+
+  MI_INLINE static Vec add_widened(Vec sums, const Vec& total) {
+    asm volatile("vpmaddwd %1, %0, %0; vpaddd %2, %0, %0" : "+&x"(sums) : "m"(ones), "m"(total));
+    return sums;
   }
 };
 
@@ -47,7 +66,7 @@ struct ReducedAvx2 : Avx2 {
 
 ReducedRoutines avx2_reduced_routines() {
   ReducedRoutines routines = reduced_routines_for<ReducedAvx2>();
-  routines.small_int8 = word_tiles<ReducedAvx2, Int8Dot>();
+  routines.small_int8 = word_tiles<ReducedAvx2, SmallInt8Dot>();
   return routines;
 }
 

@@ -42,6 +42,7 @@ class Int8Run {
     quantize_input();
     Product product = image_.times(layer_.weights.packed, padding());
     spread_over_rows();
+    product.short_chains = short_chains(product.a);
     if (layer_.weights.zero_points != nullptr) sum_rows(product);
     bias_ = layer_.bias != nullptr ? layer_.bias : zeros(filter_.output_channels);
     const auto finish = [this](const Sums& sums) { rescale(sums); };
@@ -134,6 +135,22 @@ class Int8Run {
   }
 
   int64_t input_step() const { return inputs_.size() > 1 ? 1 : 0; }
+
+  /// Null where they cannot be used, or would be zero because the zero point alone is too large.
+  const uint8_t* short_chains(const Rows& a) const {
+    const auto is_small = [](Quantization input) { return input.zero_point < 32; };
+    if (tiles_.short_chain == nullptr || filter_.groups > 1 ||
+        a.depth % (4 * shortest_chain) != 0 || std::ranges::none_of(inputs_, is_small))
+      return nullptr;
+    uint8_t* const chains = take<uint8_t>(rows_).data();
+    const int64_t words = std::ssize(a.run_offsets) * a.depth;
+    resources_.pool.for_ranges(rows_, words, [&](int64_t begin, int64_t end) {
+      RowCursor cursor(a, 0, begin);
+      std::generate(chains + begin, chains + end,
+                    [&] { return tiles_.short_chain(cursor.next(), a.run_offsets, a.depth); });
+    });
+    return chains;
+  }
 
   /// The sums of the windows are their product with a column of ones.
   void sum_rows(Product product) {

@@ -10,6 +10,7 @@ template <class Isa, template <class> class Arithmetic>
 constexpr WordTiles word_tiles() {
   WordTiles result{tiles_for<Isa, Arithmetic<Isa>>(), nullptr};
   if constexpr (Arithmetic<Isa>::parts == 2) result.split = split_words<Isa, Arithmetic<Isa>>;
+  if constexpr (has_short_sums<Arithmetic<Isa>>) result.short_chain = Arithmetic<Isa>::short_chain;
   return result;
 }
 

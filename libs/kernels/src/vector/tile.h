@@ -21,6 +21,9 @@ struct FloatArithmetic {
   MI_INLINE static V multiply_add(V a, V b, V sum) { return Isa::fma(a, b, sum); }
 };
 
+template <class Arithmetic>
+concept has_short_sums = Arithmetic::has_short_sums;
+
 /// The one micro-kernel behind matrix products, convolution and attention. A is read where it
 /// lies, one broadcast at a time, which costs no more than reading a packed copy would.
 template <class Isa, class Arithmetic, int rows, int vectors, bool copies_b = false>
@@ -31,6 +34,9 @@ class MicroKernel {
       const bool is_dense = tile.b_row_step == panel_width && tile.last_lanes == Isa::lanes;
       if (is_dense && tile.runs * tile.depth <= longest_chain)
         return tile.runs == 1 ? run_simple<true>(tile) : run_simple<false>(tile);
+    }
+    if constexpr (has_short_sums<Arithmetic>) {
+      if (tile.short_chain > 0) return run_short_chains(tile);
     }
     run_general(tile);
   }
@@ -91,6 +97,57 @@ class MicroKernel {
       bias += gaps.bias;
       kernel.finish(tile, offset, 0, Isa::lanes);
     }
+  }
+
+  /// The registers hold sums of 16 bits, which are widened after each chain and wait in memory.
+  [[gnu::flatten, gnu::noinline]] static void run_short_chains(const Tile& described) {
+    const auto tile = [&]() -> const Tile& { return *opaque(&described); };
+    static constexpr V zeros[rows * vectors] = {};
+    for (int64_t repeat = 0; repeat < described.repeats; ++repeat) {
+      MicroKernel kernel;
+      kernel.start(tile(), repeat, tile().last_lanes);
+      kernel.find_rows(tile(), tile().run_offsets[0] + repeat * tile().steps.a + tile().depth);
+      V totals[rows * vectors];
+      const V* earlier = zeros;
+      for (int64_t run = 1, k = -tile().depth;; earlier = totals) {
+        k = kernel.add_short_chain(tile(), k, opaque(earlier));
+        if (k == 0) {
+          if (run == tile().runs) break;
+          kernel.move_rows(tile().run_offsets[run] - tile().run_offsets[run - 1]);
+          k = -tile().depth;
+          ++run;
+        }
+        kernel.set_aside(opaque(totals));
+      }
+      kernel.finish(tile(), repeat * tile().steps.c, repeat * tile().steps.bias, tile().last_lanes);
+    }
+  }
+
+  MI_INLINE int64_t add_short_chain(const Tile& tile, int64_t k, const V* earlier) {
+    const int64_t b_panel_step = tile.b_panel_step;
+    const int64_t prefetch_step = tile.prefetch_step * shortest_chain;
+    const int64_t end = k + tile.short_chain;
+    const auto advance = [&](bool starts) {
+      prefetch_to_l2(prefetch_);
+      prefetch_ += prefetch_step;
+      MI_UNROLL
+      for (int i = 0; i < shortest_chain; ++i, b_ += panel_width) {
+        multiply_row(k + i, b_, b_panel_step, 0, [&](V a, V b, V sum) {
+          return starts && i == 0 ? Isa::pairs_of_bytes(a, b, sum)
+                                  : Isa::add_pairs_of_bytes(a, b, sum);
+        });
+      }
+      k += shortest_chain;
+    };
+    for (advance(true); k != end;) {
+      advance(false);
+    }
+    MI_UNROLL
+    for (int i = 0; i < rows * vectors; ++i) {
+      V& sum = sums_.at[i / vectors][i % vectors];
+      sum = Isa::add_widened(sum, earlier[i]);
+    }
+    return k;
   }
 
   MI_INLINE void start(const Tile& tile, int64_t repeat, int last_lanes) {
@@ -176,7 +233,11 @@ class MicroKernel {
       MI_UNROLL
       for (int i = 0; i < b_rows * parts; ++i) {
         // Loading B again for each part takes fewer registers than keeping it.
-        add_row(k + i, i % parts == 0 ? b_ : opaque(b_), b_panel_step, i % parts);
+        multiply_row(k + i, i % parts == 0 ? b_ : opaque(b_), b_panel_step, i % parts,
+                     [](V a, V b, V sum) {
+                       return unrolled > 1 ? fma_in_place<Isa>(a, b, sum)
+                                           : Arithmetic::multiply_add(a, b, sum);
+                     });
         if (i % parts == parts - 1) b_ += b_row_step;
       }
       return k + b_rows * parts;
@@ -206,7 +267,9 @@ class MicroKernel {
     }
   }
 
-  MI_INLINE void add_row(int64_t k, const float* b, int64_t panel_step, int part) {
+  template <class MultiplyAdd>
+  MI_INLINE void multiply_row(int64_t k, const float* b, int64_t panel_step, int part,
+                              const MultiplyAdd& multiply_add) {
     V b_row[vectors];
     MI_UNROLL
     for (int v = 0; v < vectors; ++v) {
@@ -221,9 +284,7 @@ class MicroKernel {
       const V element = broadcast<Isa>(a_[row] + k);
       MI_UNROLL
       for (int v = 0; v < vectors; ++v) {
-        V& sum = sums_.at[row][v];
-        sum = unrolled > 1 ? fma_in_place<Isa>(element, b_row[v], sum)
-                           : Arithmetic::multiply_add(element, b_row[v], sum);
+        sums_.at[row][v] = multiply_add(element, b_row[v], sums_.at[row][v]);
       }
     }
   }

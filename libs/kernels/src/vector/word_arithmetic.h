@@ -1,6 +1,8 @@
 #pragma once
 
-#include "vector/simd.h"
+#include <bit>
+
+#include "vector/shuffles.h"
 
 // The arithmetics of the micro-kernel (see tile.h) for words of bfloat16 and of bytes. For them,
 // and for the routines around them, an `Isa` also supplies:
@@ -11,6 +13,9 @@
 //   dot_bf16(a, b, sum)          two of bfloat16
 //   dot_shorts(a, b, sum)        two of int16
 //   dot_bytes(a, b, sum)         four of uint8 by int8
+// Where `dot_bytes` takes several instructions, its steps serve `SmallInt8Dot`:
+//   pairs_of_bytes(a, b, replaced), add_pairs_of_bytes(a, b, sums)     two products in each 16 bits
+//   add_widened(sums, total)     adds both halves of each word to the total
 
 namespace mi::kernels {
 
@@ -71,6 +76,44 @@ struct Int8Dot : IntegerArithmetic<Isa> {
 
   MI_INLINE static V part_of_b(V words, int /*part*/) { return words; }
   MI_INLINE static V multiply_add(V a, V b, V sum) { return Isa::dot_bytes(a, b, sum); }
+};
+
+/// Weights are at most 64 in size, so a sum fits in 16 bits for as long as its bytes of A add up to
+/// less than 512. After a ReLU that is usually many rows of B, which then need no widening each.
+template <class Isa>
+struct SmallInt8Dot : Int8Dot<Isa> {
+  static constexpr bool has_short_sums = true;
+
+  /// The longest `Tile::short_chain` that is safe for a row of A.
+  [[gnu::flatten]] static uint8_t short_chain(const float* row, std::span<const int64_t> runs,
+                                              int64_t depth) {
+    static_assert(Isa::lanes == 2 * shortest_chain);
+    using V = Vec<Isa>;
+    constexpr auto lanes = std::make_integer_sequence<int, Isa::lanes>();
+    const V ones = as<V>(Bits<Isa>{} + 0x01010101U);
+    const auto add = [](V a, V b) { return as<V>(as<Bits<Isa>>(a) + as<Bits<Isa>>(b)); };
+    // The bits of all sums over 4, 8 and 16 words.
+    Bits<Isa> bits[3] = {};
+    for (const int64_t run : runs) {
+      for (int64_t k = run; k < run + depth; k += 2 * Isa::lanes) {
+        V first = Isa::pairs_of_bytes(load<Isa>(row + k), ones, V{});
+        V second = Isa::pairs_of_bytes(load<Isa>(row + k + Isa::lanes), ones, V{});
+        exchange_blocks<Isa, 2>(first, second, lanes);
+        V sums = add(first, second);
+        bits[0] |= as<Bits<Isa>>(sums = add(sums, swap_lanes<Isa, 1>(sums, lanes)));
+        bits[1] |= as<Bits<Isa>>(sums = add(sums, swap_lanes<Isa, 4>(sums, lanes)));
+        bits[2] |= as<Bits<Isa>>(add(sums, swap_lanes<Isa, 2>(sums, lanes)));
+      }
+    }
+    Bits<Isa> failures{};
+    for (int i = 0; i < 3; ++i) {
+      failures |= as<Bits<Isa>>((bits[i] & 0xfe00fe00U) != 0) & (1U << i);
+    }
+    const auto failed = std::bit_cast<uint32_t>(fold_lanes<Isa>(
+        as<V>(failures), [](V a, V b) { return as<V>(as<Bits<Isa>>(a) | as<Bits<Isa>>(b)); }));
+    const int safe_lengths = std::countr_zero(failed | 8U);
+    return safe_lengths == 0 ? 0 : shortest_chain << (safe_lengths - 1);
+  }
 };
 
 /// The even bytes of a word, then the odd ones, as 16-bit integers: no product can saturate.
