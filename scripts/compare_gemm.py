@@ -56,17 +56,28 @@ def print_row(cells: list[str]) -> None:
     print(f"| {cells[0]:<15} | " + " | ".join(f"{cell:>24}" for cell in cells[1:]) + " |")
 
 
+def standing(speeds: dict[str, list[float]], peers: list[str]) -> tuple[float, str]:
+    """Our speed over that of the peer that we do worst against, and its name.
+
+    The machine's pace drifts, so speeds are compared within each run, and the median run counts.
+    """
+    pairs = {peer: zip(speeds["ours"], speeds[peer], strict=True) for peer in peers}
+    return min((statistics.median(a / b for a, b in runs), peer) for peer, runs in pairs.items())
+
+
 def print_contest(contest: Contest, options: argparse.Namespace) -> None:
-    # GFLOP/s by column, shape and backend.
-    speeds: dict[str, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    # GFLOP/s in each run, by column, shape and backend.
+    speeds: dict[str, dict[str, dict[str, list[float]]]] = defaultdict(
+        lambda: defaultdict(lambda: defaultdict(list))
+    )
     disturbed = 0
-    for prepack in (False, True) if options.precision == "f32" else (True,):
+    for prepack in options.runs * ([False, True] if options.precision == "f32" else [True]):
         results = run_bench(contest, options, prepack)
         disturbed += results["context"]["disturbed_entries"]
         for entry in results["benchmarks"]:
             column = f"threads: {entry['threads']}" + (", prepack" if prepack else "")
             side = entry["backend"] if entry["backend"] in contest.peers else "ours"
-            speeds[column][f"{entry['m']}x{entry['n']}x{entry['k']}"][side] = entry["gflops"]
+            speeds[column][f"{entry['m']}x{entry['n']}x{entry['k']}"][side].append(entry["gflops"])
 
     context = results["context"]
     print(f"### {contest.title}\n\n{context['cpu_name']}, {context['num_cpus']} CPUs.")
@@ -78,12 +89,10 @@ def print_contest(contest: Contest, options: argparse.Namespace) -> None:
     for shape in next(iter(speeds.values())):
         cells = [shape]
         for column, shapes in speeds.items():
-            speed = shapes[shape]
-            peer = max(contest.peers, key=speed.__getitem__)
-            ratios[column].append(speed["ours"] / speed[peer])
-            cells.append(
-                f"{ratios[column][-1]:.2f} ({speed['ours']:.0f}, {peer} {speed[peer]:.0f})"
-            )
+            ratio, peer = standing(shapes[shape], contest.peers)
+            ratios[column].append(ratio)
+            ours, theirs = (statistics.median(shapes[shape][side]) for side in ("ours", peer))
+            cells.append(f"{ratio:.2f} ({ours:.0f}, {peer} {theirs:.0f})")
         print_row(cells)
     for label, summarize in (("geometric mean", statistics.geometric_mean), ("minimum", min)):
         print_row([label] + [f"{summarize(column):.2f}" for column in ratios.values()])
@@ -103,7 +112,8 @@ def main() -> None:
     parser.add_argument("--only", choices=CONTESTS, help="print just this table")
     parser.add_argument("--precision", choices=["f32", "bf16", "int8"], default="f32")
     parser.add_argument("--threads", default="1,2")
-    parser.add_argument("--min-time", type=float, default=0.3, help="seconds for each entry")
+    parser.add_argument("--min-time", type=float, default=0.1, help="seconds for each entry")
+    parser.add_argument("--runs", type=int, default=5, help="of mi-bench, for each column")
     parser.add_argument("--layout", choices=["nn", "nt", "tn", "tt"], default="nn")
     parser.add_argument("--shape", action="append", default=[], help="in place of the standard")
     options = parser.parse_args()
