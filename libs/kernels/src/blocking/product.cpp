@@ -80,7 +80,10 @@ class Task {
   /// little work.
   bool goes_down() const {
     const bool is_shallow = tile_.runs * tile_.depth <= 64;
-    return columns_ <= (is_shallow ? 3 : 1) * blocking_.tile_columns;
+    const int64_t width = blocking_.tile_columns;
+    return columns_ <= (!is_shallow       ? width
+                        : product_.m > 64 ? std::max<int64_t>(3 * width, 192)
+                                          : 3 * width);
   }
 
   void multiply_block(BlocksOfB& blocks, int64_t start, bool is_first, bool is_last) {
@@ -97,9 +100,8 @@ class Task {
     const bool activates = is_last && activation_.has_rest();
     const int64_t width = blocking_.tile_columns;
     const bool goes_down = this->goes_down();
-    // A stack that is read again has to stay in L1.
     const int64_t most_tiles = activates || product_.finish ? most_finished_tiles
-                               : columns_ > width           ? 2 * most_finished_tiles
+                               : columns_ > width           ? blocking_.stack_tiles
                                                             : last_tile_;
     const int64_t fetched = tile_.prefetch_step * tile_.runs * tile_.depth;
     int64_t row = heights.first(first_tile_);

@@ -79,6 +79,10 @@ ProductBlocking::ProductBlocking(const Tuning& tuning, const Product& product, i
   cut_depth(tuning, product);
   cut_columns(tuning, product, tasks);
   cut_rows(tuning, product, tasks, threads);
+  // Wide tiles want their stack in L1. Narrow ones lose more to a call than to reading from L2.
+  if (has_narrow_tiles(tuning) && heights.count() > stack_tiles)
+    stack_tiles =
+        std::max(stack_tiles, tuning.block_size / (heights.size(0) * (k + block_columns)));
 }
 
 void ProductBlocking::cut_depth(const Tuning& tuning, const Product& product) {

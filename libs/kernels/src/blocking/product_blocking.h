@@ -28,6 +28,8 @@ class ProductBlocking {
   int64_t block_columns = 0;
   int64_t column_blocks = 0;
   int64_t row_blocks = 0;
+  /// The most tiles in a stack that is read again for further columns.
+  int64_t stack_tiles = 8;
 
  private:
   void cut_depth(const Tuning& tuning, const Product& product);

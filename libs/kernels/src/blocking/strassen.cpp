@@ -357,7 +357,8 @@ bool is_dense(int64_t rows, int64_t columns, int eighths, const Element& element
 }  // namespace
 
 bool suits_strassen(const Routines& routines, const Product& product) {
-  if (product.make_b || product.a.run_offsets.size() != 1 || product.b.layout == Layout::transposed)
+  if (product.make_b || product.a.run_offsets.size() != 1 ||
+      product.b.layout == Layout::transposed || product.n < unit_columns)
     return false;
   const RightSide b(routines, product);
   if (b.tiles.multiply_strip == nullptr) return false;
@@ -365,7 +366,8 @@ bool suits_strassen(const Routines& routines, const Product& product) {
   // steps of k. A shallow product gains too little to pay for what may have to be done again.
   const int64_t k = product.a.depth * b.tiles.parts;
   const auto share = [](float cost, int64_t size) { return cost / static_cast<float>(size); };
-  const float overhead = share(3, product.m) + share(14, product.n) + share(18, k);
+  const float overhead =
+      share(3, product.m) + share(14, product.n / unit_columns * unit_columns) + share(18, k);
   if (product.m < least_rows || k <= longest_chain || overhead > 0.115F) return false;
   // With sparse operands, such as masks and filter banks, results are expected to be exact or to be
   // accurate however small.
