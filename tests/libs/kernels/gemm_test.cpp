@@ -153,6 +153,7 @@ TEST_P(GemmKernel, CoversTheEdgesOfProductsLargeEnoughForStrassen) {
   expect_like_reference(
       {.m = 83, .n = 357, .k = 537, .b = Layout::plain, .gap = 3, .activation = gelu});
   expect_like_reference({.m = 96, .n = 320, .k = 528, .a = Layout::transposed, .batch = 2});
+  expect_like_reference({.m = 97, .n = 333, .k = 541, .b = Layout::transposed, .gap = 1});
 }
 
 TEST(Packing, LaysOutPanelsOfSixteenColumnsPaddedWithZeros) {

@@ -307,7 +307,8 @@ TEST_P(Reduced, MultipliesByBlocksOfFourAndEightBits) {
                                         {1, 70, 100, 32},
                                         {2, 300, 48, 16},
                                         {3, 17, 333, 24},
-                                        {9, 130, 64, 128}}) {
+                                        {9, 130, 64, 128},
+                                        {97, 320, 541, 32}}) {
       const int64_t count = round_up(n, panel_width) * ceil_div(k, block);
       const GuardedFloats a(m * k, 2);
       const GuardedFloats bias(n, 3);

@@ -30,7 +30,7 @@ class Task {
       : routines_(routines),
         product_(product),
         blocking_(blocking),
-        tiles_(product.tiles != nullptr ? *product.tiles : routines.tiles),
+        tiles_(product.tiles_of(routines)),
         activation_(product.epilogue.activation) {
     const int64_t per_product = blocking.row_blocks * blocking.column_blocks;
     if (!product.batch.empty()) at_ = product.batch[number / per_product];
@@ -228,6 +228,11 @@ void multiply(const Routines& routines, const Product& product, const Resources&
   if (is_float32 && suits_pairing(routines, product))
     return multiply_paired(routines, product, resources);
   if (suits_strassen(routines, product)) return multiply_strassen(routines, product, resources);
+  multiply_ordinarily(routines, product, resources);
+}
+
+void multiply_ordinarily(const Routines& routines, const Product& product,
+                         const Resources& resources) {
   const ProductBlocking blocking(routines.tuning, product, resources.pool.size());
   const int64_t tasks = std::max<int64_t>(std::ssize(product.batch), 1) * blocking.row_blocks *
                         blocking.column_blocks;

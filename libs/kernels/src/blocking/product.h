@@ -100,6 +100,10 @@ struct Product {
   std::optional<FunctionRef<void(const BlockOfB&)>> make_b;
   /// Takes the place of `c` and the epilogue, while the sums are in L1. Needs B in panels.
   std::optional<FunctionRef<void(const Sums&)>> finish;
+
+  const Tiles& tiles_of(const Routines& routines) const {
+    return tiles != nullptr ? *tiles : routines.tiles;
+  }
 };
 
 /// Cuts a product into cache blocks and tiles, and shares them between threads.
@@ -110,11 +114,15 @@ void multiply(const Routines& routines, const Product& product, const Resources&
 void multiply_stack(const Routines& routines, StridedRows<const float> a, int64_t rows,
                     int64_t vectors, Tile& tile);
 
-/// Whether the CPU can pair, and the product is large enough to pay for staging.
+// The methods that `multiply` chooses between. Those that go past the FMA peak suit a product if
+// the CPU has them, and the product is large enough to pay for staging.
+
+void multiply_ordinarily(const Routines& routines, const Product& product,
+                         const Resources& resources);
+
 bool suits_pairing(const Routines& routines, const Product& product);
 void multiply_paired(const Routines& routines, const Product& product, const Resources& resources);
 
-/// The same for Strassen's method, which also wants operands that are not sparse.
 bool suits_strassen(const Routines& routines, const Product& product);
 void multiply_strassen(const Routines& routines, const Product& product,
                        const Resources& resources);
