@@ -113,6 +113,13 @@ def test_batching_unasked_changes_no_bit(mi_run, save_model, level):
     assert mi_run(*run, stdin=records).text == mi_run(*run, "--batch", 1, stdin=records).text
 
 
+def test_batching_unasked_changes_no_bit_of_records_of_several_rows(mi_run, save_model):
+    shape, weights = ["n", 8, 512], {"w": random_floats(512, 512)}
+    path = save_model(model([node("MatMul", "x w", "y")], {"x": shape}, {"y": shape}, weights))
+    run, records = [path, "--stream"], npy_bytes(*random_floats(100, 1, 8, 512))
+    assert mi_run(*run, stdin=records).text == mi_run(*run, "--batch", 1, stdin=records).text
+
+
 def test_a_state_starts_at_zero_or_at_a_file(mi_run, save_model, tmp_path):
     shapes = {"x": [1, 2], "sum": ["batch", 2]}
     path = save_model(model([node("Add", "x sum", "next")], shapes, {"next": ["batch", 2]}))

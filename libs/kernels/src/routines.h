@@ -14,7 +14,7 @@ namespace mi::kernels {
 // loops around them (blocking/) call through a table.
 
 inline constexpr int max_tile_rows = 8;
-inline constexpr int max_tile_vectors = 4;
+inline constexpr int max_tile_vectors = 8;
 /// Rounding errors grow with the length of a chain of additions, so longer sums go in parts.
 inline constexpr int64_t longest_chain = 256;
 
@@ -197,7 +197,7 @@ struct Tuning {
   int lanes;
   /// The width of the usual tile.
   int tile_vectors;
-  /// The most rows that the registers hold, by the tile's vectors less one.
+  /// The most rows that the registers hold, by the tile's vectors less one. May be 0.
   std::array<int, max_tile_vectors> tile_rows;
   /// A block of B has at most this many rows, and about this many floats.
   int64_t block_depth;
@@ -214,7 +214,7 @@ struct Routines {
   Tiles tiles;
   /// Null where `pack` has to do.
   CopyingTiles copying_tiles;
-  /// y += x B, for a B of k by n.
+  /// y += x B, for a plain or transposed B of k by n.
   Routine<const float*, const Matrix&, int64_t, int64_t, float*> add_vector_product;
   /// As `pack_panels`.
   Routine<const Matrix&, int64_t, int64_t, float*> pack;

@@ -119,9 +119,21 @@ TEST_P(GemmKernel, MultipliesAVectorOnEitherSide) {
   }
 }
 
-TEST_P(GemmKernel, MultipliesAVectorByPanelsInStreams) {
-  for (const int64_t n : {256, 257, 295, 344, 1000}) {
-    expect_like_reference({.m = 1, .n = n, .k = 259, .activation = Unary{Unary::Kind::gelu}});
+TEST_P(GemmKernel, GivesALoneRowTheBitsThatItHasAmongOthers) {
+  constexpr int64_t rows = 32;
+  constexpr int64_t k = 1100;
+  for (const int64_t n : {33, 41, 50, 57, 64, 600}) {
+    const GuardedFloats a(rows * k, 2);
+    const GuardedFloats b(packed_size(k, n), 3);
+    const GuardedFloats bias(n, 4);
+    const auto first_row_of = [&](int64_t m) {
+      const GuardedFloats c(m * n);
+      tested().gemm(
+          {m, n, k, {a.data(), k}, {b.data(), 0, Layout::panels}, c.data(), n, {bias.data()}},
+          threaded_);
+      return std::vector(c.data(), c.data() + n);
+    };
+    EXPECT_EQ(first_row_of(1), first_row_of(rows)) << n;
   }
 }
 

@@ -51,7 +51,8 @@ bool keeps_rows_apart(const Graph& graph, const Node& node) {
   const bool crosses_rows = node.attributes.has("axis") && (axis == 0 || axis == -rank);
   if (rank < 2 || crosses_rows || node.attributes.flag("training_mode")) return false;
   if (node.op == "Concat") return true;
-  if (node.op == "Linear" && node.attributes.text("layout") == "plain") return false;
+  // Records of several rows add up to a product large enough for a method that rounds differently.
+  if (node.op == "Linear" && (node.attributes.text("layout") == "plain" || rank > 2)) return false;
   return std::ranges::count(split(row_operators, ' '), node.op) > 0 &&
          std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed);
 }

@@ -30,29 +30,19 @@ void straighten_a(const Routines& routines, const Gemm& problem, const Resources
   product.batch = batch;
 }
 
-/// Whether it is one dense row times a matrix. A few panels are too few streams to gain by that.
+/// Whether it is one dense row times a matrix that is not in panels. Against panels, a row has to
+/// give the same bits alone as among a few others.
 bool is_vector_product(const Gemm& problem) {
   const bool is_dense = problem.a.layout == Layout::plain || problem.a.stride == 1;
-  const bool is_wide = problem.b.layout != Layout::panels || problem.n >= 16 * panel_width;
-  return problem.m == 1 && is_dense && is_wide && problem.batch.empty();
-}
-
-constexpr int64_t least_vector_work = 1 << 15;
-
-/// Columns `first` and on of B.
-Matrix columns_from(const Gemm& problem, int64_t first) {
-  Matrix b = problem.b;
-  b.data += first * (b.layout == Layout::plain    ? 1
-                     : b.layout == Layout::panels ? problem.k
-                                                  : b.stride);
-  return b;
+  return problem.m == 1 && is_dense && problem.b.layout != Layout::panels && problem.batch.empty();
 }
 
 /// Each task takes a stretch of B that is as unbroken in memory as can be: some of its columns, or,
 /// of a plain B, a band of its rows. The sums of the bands are added at the end, and their number
 /// does not depend on the threads.
 void multiply_vector(const Routines& routines, const Gemm& problem, const Resources& resources) {
-  const int64_t most_tasks = std::max<int64_t>(problem.n * problem.k / least_vector_work, 1);
+  constexpr int64_t least_work = 1 << 15;
+  const int64_t most_tasks = std::max<int64_t>(problem.n * problem.k / least_work, 1);
   const bool is_plain = problem.b.layout == Layout::plain;
   const int64_t most_bands = is_plain ? std::min<int64_t>(most_tasks, 4) : 1;
   const EvenParts bands(problem.k, std::max<int64_t>(ceil_div(problem.k, most_bands), 64));
@@ -71,8 +61,8 @@ void multiply_vector(const Routines& routines, const Gemm& problem, const Resour
     const int64_t count = std::min(width, problem.n - first);
     float* const y = (band == 0 ? problem.c : later_sums + (band - 1) * stride) + first;
     start_sums(routines, band == 0 ? problem.epilogue : Epilogue(), first, first, y, count);
-    Matrix b = columns_from(problem, first);
-    b.data += bands.first(band) * b.stride;
+    Matrix b = problem.b;
+    b.data += is_plain ? bands.first(band) * b.stride + first : first * b.stride;
     routines.add_vector_product(problem.a.data + bands.first(band), b, bands.size(band), count, y);
   });
   for (int64_t band = 1; band < bands.count(); ++band) {

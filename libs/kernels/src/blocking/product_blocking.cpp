@@ -13,7 +13,7 @@ bool has_narrow_tiles(const Tuning& tuning) {
 /// The widest tile that takes all rows at once, so that B is read only once, or else the usual one.
 int64_t tile_width(const Tuning& tuning, int64_t rows, int64_t columns) {
   // One more vector is better than a tile of one vector, which waits for its own sums.
-  const int widened = std::min(tuning.tile_vectors + 1, max_tile_vectors);
+  const int widened = tuning.tile_vectors + (tuning.tile_rows[tuning.tile_vectors] > 0 ? 1 : 0);
   if (ceil_div(columns, tuning.lanes) == widened) return round_up(columns, panel_width);
   for (int vectors = max_tile_vectors; vectors >= tuning.tile_vectors - 1; --vectors) {
     const int64_t width = vectors * tuning.lanes;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "vector/rows.h"
 
 namespace mi::kernels {
@@ -63,44 +61,8 @@ template <class Isa>
 }
 
 template <class Isa>
-[[gnu::flatten]] void add_panels(const float* x, const Matrix& b, int64_t k, int64_t n, float* y) {
-  constexpr int vectors = panel_width / Isa::lanes;
-  const int64_t panels = (n + panel_width - 1) / panel_width;
-  for_each_in_streams(panels, [&]<int count>(int64_t first, int64_t step) {
-    const auto column_of = [&](int i) { return (first + i / vectors * step) * panel_width; };
-    for (int64_t start = 0; start < k; start += longest_chain) {
-      Vec<Isa> sums[count * vectors];
-      MI_UNROLL
-      for (Vec<Isa>& sum : sums) {
-        sum = Vec<Isa>{};
-      }
-      for (int64_t row = start; row < std::min(k, start + longest_chain); ++row) {
-        const Vec<Isa> factor = broadcast<Isa>(x + row);
-        MI_UNROLL
-        for (int i = 0; i < count * vectors; ++i) {
-          const float* const line = b.data + column_of(i) * k + row * panel_width;
-          sums[i] = Isa::fma(factor, load<Isa>(line + i % vectors * Isa::lanes), sums[i]);
-        }
-      }
-      MI_UNROLL
-      for (int i = 0; i < count * vectors; ++i) {
-        const int64_t column = column_of(i) + i % vectors * Isa::lanes;
-        for_each_vector<Isa>(std::clamp<int64_t>(n - column, 0, Isa::lanes),
-                             [&](int64_t, auto lanes) {
-                               lanes.store(y + column, lanes.load(y + column) + sums[i]);
-                             });
-      }
-    }
-  });
-}
-
-template <class Isa>
 void add_vector_product(const float* x, const Matrix& b, int64_t k, int64_t n, float* y) {
-  switch (b.layout) {
-    case Layout::plain: return add_rows<Isa>(x, b, k, n, y);
-    case Layout::transposed: return add_dots<Isa>(x, b, k, n, y);
-    case Layout::panels: return add_panels<Isa>(x, b, k, n, y);
-  }
+  b.layout == Layout::plain ? add_rows<Isa>(x, b, k, n, y) : add_dots<Isa>(x, b, k, n, y);
 }
 
 }  // namespace mi::kernels

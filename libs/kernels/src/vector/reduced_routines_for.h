@@ -2,7 +2,7 @@
 
 #include "vector/blockwise.h"
 #include "vector/quantization.h"
-#include "vector/tile.h"
+#include "vector/tile_tables.h"
 
 namespace mi::kernels {
 

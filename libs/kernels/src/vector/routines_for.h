@@ -6,7 +6,7 @@
 #include "vector/rows.h"
 #include "vector/running_softmax.h"
 #include "vector/strassen.h"
-#include "vector/tile.h"
+#include "vector/tile_tables.h"
 #include "vector/winograd.h"
 
 namespace mi::kernels {
@@ -21,8 +21,7 @@ constexpr Routines routines_for(std::string_view name, int64_t l2_size,
       .name = name,
       .tuning = {.lanes = Isa::lanes,
                  .tile_vectors = tile_vectors,
-                 .tile_rows = {rows_that_fit<Isa>(1), rows_that_fit<Isa>(2), rows_that_fit<Isa>(3),
-                               rows_that_fit<Isa>(4)},
+                 .tile_rows = tile_rows_for<Isa>(),
                  .block_depth = block_size / 64,
                  .block_size = block_size},
       .tiles = tiles_for<Isa, FloatArithmetic<Isa>>(),

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "routines.h"
-#include "vector/strassen.h"
 #include "vector/tile_sums.h"
 
 namespace mi::kernels {
@@ -46,7 +45,8 @@ class MicroKernel {
   static constexpr int parts = Arithmetic::parts;
   static constexpr bool is_float32 = std::is_same_v<Arithmetic, FloatArithmetic<Isa>>;
   /// With few registers a row of B is so little work that the loop's own instructions count.
-  static constexpr int unrolled = is_float32 && Isa::registers <= 16 && rows * vectors >= 8 ? 4 : 1;
+  static constexpr int unrolled =
+      is_float32 && Isa::registers <= 16 && rows > 1 && rows* vectors >= 8 ? 4 : 1;
 
   [[gnu::flatten, gnu::noinline]] static void run_general(const Tile& described) {
     const auto tile = [&]() -> const Tile& { return *opaque(&described); };
@@ -326,44 +326,5 @@ class MicroKernel {
   uintptr_t prefetch_;
   TileSums<Isa, rows, vectors> sums_;
 };
-
-/// The registers hold the sums, one row of B and one element of A.
-template <class Isa>
-constexpr int rows_that_fit(int vectors) {
-  return std::min(max_tile_rows, (Isa::registers - vectors - 1) / vectors);
-}
-
-template <class Isa, class Arithmetic, int vectors>
-constexpr std::array<void (*)(const Tile&), max_tile_rows> tiles_of_width() {
-  return []<int... rows>(std::integer_sequence<int, rows...>) {
-    return std::array<void (*)(const Tile&), max_tile_rows>{
-        MicroKernel<Isa, Arithmetic, rows + 1, vectors>::run...};
-  }
-  (std::make_integer_sequence<int, rows_that_fit<Isa>(vectors)>());
-}
-
-template <class Isa, class Arithmetic>
-constexpr Tiles tiles_for() {
-  Tiles tiles{{tiles_of_width<Isa, Arithmetic, 1>(), tiles_of_width<Isa, Arithmetic, 2>(),
-               tiles_of_width<Isa, Arithmetic, 3>(), tiles_of_width<Isa, Arithmetic, 4>()},
-              Arithmetic::parts};
-  constexpr bool multiplies_floats = std::is_same_v<Arithmetic, FloatArithmetic<Isa>> ||
-                                     (Arithmetic::has_float_sums && Arithmetic::parts > 1);
-  if constexpr (has_strassen<Isa> && multiplies_floats)
-    tiles.multiply_strip = StripKernel<Isa, Arithmetic>::run;
-  return tiles;
-}
-
-template <class Isa>
-constexpr CopyingTiles copying_tiles_for() {
-  constexpr int vectors = panel_width / Isa::lanes;
-  if constexpr (Isa::registers <= 16) {
-    using Floats = FloatArithmetic<Isa>;
-    return {MicroKernel<Isa, Floats, 4, vectors, true>::run,
-            MicroKernel<Isa, Floats, 5, vectors, true>::run,
-            MicroKernel<Isa, Floats, 6, vectors, true>::run};
-  }
-  return {};
-}
 
 }  // namespace mi::kernels
