@@ -90,6 +90,8 @@ struct ReducedRoutines {
   int32_t byte_offset;
 
   void (*round_to_bf16)(const Encoding&);
+  /// The same numbers, left as floats.
+  void (*round_like_bf16)(const float*, float*, int64_t);
   void (*quantize_rows)(Quantization, const Encoding&);
   /// With zero in it. Both ends are NaN if any element is not finite.
   Range (*range)(const float* x, int64_t count);

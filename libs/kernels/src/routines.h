@@ -69,11 +69,15 @@ struct Tile {
 /// Micro-kernels by vectors and rows, each less one.
 using TileTable = std::array<std::array<void (*)(const Tile&), max_tile_rows>, max_tile_vectors>;
 
-/// The micro-kernels of one arithmetic.
+struct WinogradWeights;
+
+/// The routines that read B, for one arithmetic.
 struct Tiles {
   TileTable kernels;
   /// How many floats of A go with each row of B. `depth` counts the latter.
   int parts;
+  /// Null unless A is floats.
+  void (*winograd_weights)(const WinogradWeights&) = nullptr;
   /// For Strassen's method. Null unless A is floats and vectors have 8 lanes.
   void (*multiply_strip)(const StripProduct&) = nullptr;
 };
@@ -225,7 +229,6 @@ struct Routines {
   /// Folds one or more rows of the same length, element by element.
   Routine<Binary, std::span<const float* const>, float*, int64_t> fold_rows;
   Routine<const WinogradInput&> winograd_input;
-  Routine<const WinogradWeights&> winograd_weights;
   /// Null where the registers are too few.
   Routine<const WinogradRow&> winograd_row;
   Routine<const WinogradOutput&> winograd_output;

@@ -175,7 +175,8 @@ void VectorKernels::convolve(const Convolution& problem, const Resources& resour
 
   const Workspace::Scope scope(resources.workspace);
   if (filter.is_depthwise()) return convolve_depthwise(routines_, problem, resources);
-  if (suits_winograd(routines_, problem)) return convolve_winograd(routines_, problem, resources);
+  if (suits_winograd(routines_, problem))
+    return convolve_winograd(routines_, routines_.tiles, problem, resources);
   convolve_directly(routines_, problem, resources);
 }
 

@@ -16,7 +16,8 @@ void convolve_depthwise(const Routines& routines, const Convolution& problem,
 
 /// Whether the problem is a 3x3 convolution of stride 1 that is large enough for Winograd to pay.
 bool suits_winograd(const Routines& routines, const Convolution& problem);
-void convolve_winograd(const Routines& routines, const Convolution& problem,
+/// The weights are in the form that `tiles` read, and the input is floats.
+void convolve_winograd(const Routines& routines, const Tiles& tiles, const Convolution& problem,
                        const Resources& resources);
 
 }  // namespace mi::kernels

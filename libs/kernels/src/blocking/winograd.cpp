@@ -33,9 +33,9 @@ int64_t columns_of_task(const Tuning& tuning, int64_t patches) {
 
 /// A task is a block of patches and a block of output channels.
 struct Blocking {
-  Blocking(const Routines& routines, const Convolution& problem)
+  Blocking(const Routines& routines, const Tiles& tiles, const Convolution& problem)
       : patches(patch_count(problem), most_patches),
-        in_registers(routines.winograd_row != nullptr &&
+        in_registers(routines.winograd_row != nullptr && tiles.parts == 1 &&
                      patch_count(problem) <= 2 * winograd_group),
         columns(columns_of_task(routines.tuning, patch_count(problem))),
         depth(std::min(problem.filter.input_channels,
@@ -63,9 +63,10 @@ struct Blocking {
 
 class alignas(buffer_alignment) Worker {
  public:
-  Worker(const Routines& routines, const Convolution& problem, const Blocking& blocking,
-         const float* zeros, Workspace& workspace)
+  Worker(const Routines& routines, const Tiles& tiles, const Convolution& problem,
+         const Blocking& blocking, const float* zeros, Workspace& workspace)
       : routines_(routines),
+        tiles_(tiles),
         problem_(problem),
         blocking_(blocking),
         zeros_(zeros),
@@ -110,8 +111,11 @@ class alignas(buffer_alignment) Worker {
             patch % patches_along(width()) * winograd_outputs};
   }
 
+  /// In floats or words.
+  int64_t tap_step() const { return problem_.filter.input_channels / tiles_.parts * panel_width; }
+
   const float* panel_of(int64_t column) const {
-    return problem_.weights + column * problem_.filter.taps * problem_.filter.input_channels;
+    return problem_.weights + column / panel_width * problem_.filter.taps * tap_step();
   }
 
   /// Where a group of patches lies, in the layout of `WinogradRow`.
@@ -164,7 +168,8 @@ class alignas(buffer_alignment) Worker {
         routines_.tuning.lanes * routines_.tuning.tile_vectors * max_tile_rows;
     const int64_t visits = points * ceil_div(patches_ * columns, tile_size);
     tile_.prefetch = reinterpret_cast<uintptr_t>(panel_of(first_column_ + columns));
-    tile_.prefetch_step = ceil_div(columns * problem_.filter.taps * int64_t{sizeof(float)}, visits);
+    tile_.prefetch_step =
+        ceil_div(columns * problem_.filter.taps * int64_t{sizeof(float)}, visits * tiles_.parts);
   }
 
   void transform_input(int64_t patch, Corner corner) {
@@ -190,12 +195,13 @@ class alignas(buffer_alignment) Worker {
 
   void transform_weights(int row, int64_t channel, int64_t depth) {
     for (int64_t column = 0; column < columns_; column += panel_width) {
-      routines_.winograd_weights({.row = row,
-                                  .taps = panel_of(first_column_ + column) + channel * panel_width,
-                                  .tap_step = problem_.filter.input_channels * panel_width,
-                                  .points = weights_ + column * depth,
-                                  .point_step = blocking_.weight_step,
-                                  .depth = depth});
+      tiles_.winograd_weights(
+          {.row = row,
+           .taps = panel_of(first_column_ + column) + channel / tiles_.parts * panel_width,
+           .tap_step = tap_step(),
+           .points = weights_ + column * depth,
+           .point_step = blocking_.weight_step,
+           .depth = depth});
     }
   }
 
@@ -251,6 +257,8 @@ class alignas(buffer_alignment) Worker {
   }
 
   const Routines& routines_;
+  /// Only to read the weights. The products are float32's.
+  const Tiles& tiles_;
   const Convolution& problem_;
   const Blocking& blocking_;
   const float* zeros_;
@@ -285,14 +293,14 @@ bool suits_winograd(const Routines& routines, const Convolution& problem) {
          pixels >= 8 * patch_count(problem);
 }
 
-void convolve_winograd(const Routines& routines, const Convolution& problem,
+void convolve_winograd(const Routines& routines, const Tiles& tiles, const Convolution& problem,
                        const Resources& resources) {
-  const Blocking blocking(routines, problem);
+  const Blocking blocking(routines, tiles, problem);
   const auto zeros = resources.workspace.take<float>(problem.filter.input_channels);
   std::ranges::fill(zeros, 0.0F);
   const auto workers = resources.workspace.take<Worker>(resources.pool.size());
   for (Worker& worker : workers) {
-    new (&worker) Worker(routines, problem, blocking, zeros.data(), resources.workspace);
+    new (&worker) Worker(routines, tiles, problem, blocking, zeros.data(), resources.workspace);
   }
   resources.pool.for_each(blocking.patches.count() * blocking.column_blocks,
                           [&](int64_t task, int worker) { workers[worker].run(task); });

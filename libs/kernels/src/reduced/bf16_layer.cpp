@@ -8,6 +8,9 @@
 namespace mi::kernels {
 namespace {
 
+/// From this many rows on, it pays to widen each weight once rather than in every tile.
+constexpr int64_t many_rows = 512;
+
 /// Float panels, in which each row of words has become two rows.
 const float* widened_weights(const Bf16Layer& layer, const Resources& resources) {
   constexpr int64_t row_size = 2 * panel_width;
@@ -32,21 +35,30 @@ void ReducedVectorKernels::run(const Bf16Layer& layer, const Resources& resource
   if (layer.shape.batch * layer.shape.window.output_pixels() == 0) return;
   const Workspace::Scope scope(resources.workspace);
   WordImage image(layer.shape, 2, reduced_.bf16, resources);
+  const bool is_widened = reduced_.bf16.tiles.parts == 2;
+  const int64_t channels = layer.shape.filter.input_channels;
   if (layer.rounded_input != nullptr) {
     image.adopt(layer.rounded_input);
+  } else if (is_widened && channels % 2 == 0) {
+    image.fill_parts([&](int64_t first, int64_t count, float* parts) {
+      reduced_.round_like_bf16(layer.input + first * channels, parts, count * channels);
+    });
   } else {
-    const int64_t channels = layer.shape.filter.input_channels;
     image.fill([&](int64_t first, int64_t count, float* words) {
       reduced_.round_to_bf16({layer.input + first * channels, count, channels, words});
     });
   }
-  // Without dot products the arithmetic is float32's, and so is the fastest method.
-  Convolution widened = image.as_convolution(layer.weights);
-  if (reduced_.bf16.tiles.parts == 2 && suits_winograd(routines_, widened)) {
-    widened.weights = widened_weights(layer, resources);
+  if (is_widened) {
+    // Without dot products the arithmetic is float32's, and so is the fastest method.
+    Convolution widened = image.as_convolution(layer.weights);
     widened.output = layer.output;
     widened.epilogue = layer.epilogue;
-    return convolve_winograd(routines_, widened, resources);
+    if (suits_winograd(routines_, widened))
+      return convolve_winograd(routines_, reduced_.bf16.tiles, widened, resources);
+    if (widened.batch * widened.window.output_pixels() >= many_rows) {
+      widened.weights = widened_weights(layer, resources);
+      return multiply(routines_, direct_product(widened, resources), resources);
+    }
   }
   Product product = image.times(layer.weights);
   product.c = layer.output;

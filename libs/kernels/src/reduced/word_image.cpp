@@ -37,16 +37,21 @@ WordImage::WordImage(const LayerShape& shape, int64_t per_word, const WordTiles&
       resources_(resources) {}
 
 void WordImage::fill(Encode encode) {
+  fill_parts([&](int64_t first, int64_t pixels, float* parts) {
+    const int64_t count = pixels * pixel_words_;
+    float* const words = parts + (tiles_.tiles.parts - 1) * count;
+    encode(first, pixels, words);
+    if (words != parts) tiles_.split(words, parts, count);
+  });
+}
+
+void WordImage::fill_parts(Encode encode) {
   const int64_t pixels = shape_.batch * shape_.window.input_pixels();
-  const int64_t parts = tiles_.tiles.parts;
-  float* const image = resources_.workspace.take<float>(pixels * pixel_words_ * parts).data();
+  const int64_t pixel_size = pixel_words_ * tiles_.tiles.parts;
+  float* const image = resources_.workspace.take<float>(pixels * pixel_size).data();
   words_ = image;
   resources_.pool.for_ranges(pixels, shape_.filter.input_channels, [&](int64_t begin, int64_t end) {
-    const int64_t count = (end - begin) * pixel_words_;
-    float* const destination = image + begin * pixel_words_ * parts;
-    float* const words = destination + (parts - 1) * count;
-    encode(begin, end - begin, words);
-    if (parts > 1) tiles_.split(words, destination, count);
+    encode(begin, end - begin, image + begin * pixel_size);
   });
 }
 

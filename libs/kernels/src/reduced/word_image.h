@@ -16,6 +16,8 @@ class WordImage {
 
   /// From floats, which have to be encoded.
   void fill(Encode encode);
+  /// The same, but `encode` writes the parts of the words.
+  void fill_parts(Encode encode);
   /// From elements that are narrow already, and which stay where they are if they can.
   void adopt(const void* elements);
 

@@ -102,14 +102,24 @@ template <class Isa>
   });
 }
 
-/// To nearest, with ties to even.
+/// To nearest, with ties to even, in the upper half of each lane.
+template <class Isa>
+MI_INLINE Bits<Isa> nearest_bf16(Vec<Isa> x) {
+  const auto bits = as<Bits<Isa>>(x);
+  // NOLINTNEXTLINE(misc-redundant-expression): x != x finds NaN
+  return x != x ? Bits<Isa>{} + 0x7fc00000U : bits + 0x7fffU + (bits >> 16 & 1U);
+}
+
 template <class Isa>
 [[gnu::flatten]] void round_to_bf16(const Encoding& rows) {
-  encode_rows<Isa, 2>(rows, [](float* words, Vec<Isa> x) {
-    const auto bits = as<Bits<Isa>>(x);
-    const Bits<Isa> rounded = (bits + 0x7fffU + (bits >> 16 & 1U)) >> 16;
-    // NOLINTNEXTLINE(misc-redundant-expression): x != x finds NaN
-    Isa::store_halves(words, x != x ? Bits<Isa>{} + 0x7fc0U : rounded);
+  encode_rows<Isa, 2>(
+      rows, [](float* words, Vec<Isa> x) { Isa::store_halves(words, nearest_bf16<Isa>(x) >> 16); });
+}
+
+template <class Isa>
+[[gnu::flatten]] void round_like_bf16(const float* x, float* y, int64_t count) {
+  for_each_vector<Isa>(count, [&](int64_t i, auto lanes) {
+    lanes.store(y + i, as<Vec<Isa>>(nearest_bf16<Isa>(lanes.load(x + i)) & 0xffff0000U));
   });
 }
 

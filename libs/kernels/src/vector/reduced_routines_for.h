@@ -24,6 +24,7 @@ constexpr ReducedRoutines reduced_routines_for() {
       .small_int8 = word_tiles<Isa, Int8>(),
       .byte_offset = 0,
       .round_to_bf16 = round_to_bf16<Isa>,
+      .round_like_bf16 = round_like_bf16<Isa>,
       .quantize_rows = quantize_rows<Isa>,
       .range = range<Isa>,
       .rescale = rescale<Isa>,

@@ -2,6 +2,7 @@
 
 #include "vector/strassen.h"
 #include "vector/tile.h"
+#include "vector/winograd.h"
 
 namespace mi::kernels {
 
@@ -40,6 +41,8 @@ constexpr Tiles tiles_for() {
               Arithmetic::parts};
   constexpr bool multiplies_floats = std::is_same_v<Arithmetic, FloatArithmetic<Isa>> ||
                                      (Arithmetic::has_float_sums && Arithmetic::parts > 1);
+  if constexpr (multiplies_floats)
+    tiles.winograd_weights = Winograd<Isa>::template transform_weights<Arithmetic>;
   if constexpr (has_strassen<Isa> && multiplies_floats)
     tiles.multiply_strip = StripKernel<Isa, Arithmetic>::run;
   return tiles;

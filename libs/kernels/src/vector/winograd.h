@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "routines.h"
-#include "vector/simd.h"
+#include "vector/tile.h"
 
 namespace mi::kernels {
 
@@ -87,23 +87,23 @@ struct Winograd {
       takes_one_line_ = abscissae[weights.row] == 0;
     }
 
-    MI_INLINE Points at(int64_t offset) const {
+    /// `Arithmetic` and `part` say how to read the weights, as in tile.h.
+    template <class Arithmetic = FloatArithmetic<Isa>>
+    MI_INLINE Points at(int64_t offset, int part = 0) const {
+      const auto tap = [&](int number) {
+        return Arithmetic::part_of_b(load<Isa>(taps_ + number * tap_step_ + offset), part);
+      };
       V line[3];
       MI_UNROLL
       for (int x = 0; x < 3; ++x) {
-        line[x] = tap(x, offset);
+        line[x] = tap(x);
         if (takes_one_line_) continue;
-        line[x] =
-            Isa::fma(Isa::fma(tap(6 + x, offset), point_, tap(3 + x, offset)), point_, line[x]);
+        line[x] = Isa::fma(Isa::fma(tap(6 + x), point_, tap(3 + x)), point_, line[x]);
       }
       return of_weights(line[0], line[1], line[2]);
     }
 
    private:
-    MI_INLINE V tap(int number, int64_t offset) const {
-      return load<Isa>(taps_ + number * tap_step_ + offset);
-    }
-
     int64_t tap_step_;
     const float* taps_;
     V point_;
@@ -111,14 +111,19 @@ struct Winograd {
     bool takes_one_line_;
   };
 
-  static void transform_weights(const WinogradWeights& described) {
+  template <class Arithmetic>
+  [[gnu::flatten]] static void transform_weights(const WinogradWeights& described) {
+    constexpr int parts = Arithmetic::parts;
     const WinogradWeights weights = described;  // A copy, which the stores cannot alias.
     const WeightRow row(weights);
-    for (int64_t i = 0; i < weights.depth * panel_width; i += Isa::lanes) {
-      const Points points = row.at(i);
+    for (int64_t first = 0; first < weights.depth / parts * panel_width; first += panel_width) {
       MI_UNROLL
-      for (int x = 0; x < winograd_points; ++x) {
-        store<Isa>(weights.points + x * weights.point_step + i, points[x]);
+      for (int i = 0; i < parts * panel_width; i += Isa::lanes) {
+        const Points points = row.template at<Arithmetic>(first + i % panel_width, i / panel_width);
+        MI_UNROLL
+        for (int x = 0; x < winograd_points; ++x) {
+          store<Isa>(weights.points + x * weights.point_step + parts * first + i, points[x]);
+        }
       }
     }
   }
