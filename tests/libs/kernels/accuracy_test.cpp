@@ -87,7 +87,8 @@ TEST_P(ProductAccuracy, HoldsBesideLargeRowsAndColumnsWithAResidualInPlace) {
 
 TEST_P(ProductAccuracy, HoldsWhenOtherColumnsAreAFewTimesAsLarge) {
   for_each_element([&](int64_t i, int64_t j) {
-    if (j / 16 % 2 == 0) b(i, j) *= static_cast<float>(2 + j / 32);
+    const int64_t factor = j / 16 % 2 == 0 ? 2 + j / 32 : 1;
+    b(i, j) *= static_cast<float>(factor);
   });
   expect_textbook_accuracy();
 }

@@ -137,10 +137,10 @@ class MicroKernel {
                                   : Isa::add_pairs_of_bytes(a, b, sum);
         });
       }
-      k += shortest_chain;
+      return k + shortest_chain;
     };
-    for (advance(true); k != end;) {
-      advance(false);
+    for (k = advance(true); k != end;) {
+      k = advance(false);
     }
     MI_UNROLL
     for (int i = 0; i < rows * vectors; ++i) {
