@@ -43,8 +43,12 @@ constexpr int64_t longest_copied_depth = 512;
 
 /// Each row of a plain B is a stream. Few rows of A wait for memory, which prefers few streams.
 int64_t depth_in_plain_b(const Tuning& tuning, const Product& product, bool packs) {
-  if (packs) return has_narrow_tiles(tuning) && product.m <= 32 ? 128 : longest_copied_depth;
   const int64_t blocks = product.a.depth * product.n / tuning.block_size;
+  if (packs) {
+    if (!has_narrow_tiles(tuning) || product.m > 40) return longest_copied_depth;
+    if (blocks <= 32) return 128;  // B is small enough to stay in L3.
+    return product.m <= 12 ? 16 : 24;
+  }
   if (has_narrow_tiles(tuning) && (product.m <= 2 || blocks > 128)) return 8;
   if (product.m < 4) return 16;
   return product.m <= 16 && blocks > 0 ? 32 : 128;
