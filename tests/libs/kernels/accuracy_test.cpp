@@ -13,7 +13,7 @@ using namespace kernels;
 class ProductAccuracy : public KernelTest {
  protected:
   /// Large enough for pairing and for Strassen's method, and ragged for both.
-  static constexpr int64_t size = 323;
+  static constexpr int64_t size = 355;
 
   float& a(int64_t row, int64_t k) { return a_.data()[row * size + k]; }
   float& b(int64_t k, int64_t column) { return b_.data()[k * size + column]; }

@@ -161,11 +161,11 @@ TEST_P(GemmKernel, CoversTheEdgesOfProductsLargeEnoughToPair) {
 
 TEST_P(GemmKernel, CoversTheEdgesOfProductsLargeEnoughForStrassen) {
   const Unary gelu{Unary::Kind::gelu};
-  expect_like_reference({.m = 223, .n = 335, .k = 323, .activation = Unary{Unary::Kind::relu}});
+  expect_like_reference({.m = 223, .n = 367, .k = 387, .activation = Unary{Unary::Kind::relu}});
   expect_like_reference(
-      {.m = 83, .n = 357, .k = 537, .b = Layout::plain, .gap = 3, .activation = gelu});
-  expect_like_reference({.m = 96, .n = 320, .k = 528, .a = Layout::transposed, .batch = 2});
-  expect_like_reference({.m = 97, .n = 333, .k = 541, .b = Layout::transposed, .gap = 1});
+      {.m = 101, .n = 357, .k = 537, .b = Layout::plain, .gap = 3, .activation = gelu});
+  expect_like_reference({.m = 96, .n = 384, .k = 528, .a = Layout::transposed, .batch = 2});
+  expect_like_reference({.m = 97, .n = 397, .k = 541, .b = Layout::transposed, .gap = 1});
 }
 
 TEST(Packing, LaysOutPanelsOfSixteenColumnsPaddedWithZeros) {

@@ -140,7 +140,7 @@ TEST_P(Reduced, MultipliesBfloat16InEveryShape) {
   shapes.push_back(convolution(8, 3, 1, 1, 136, 40));  // Winograd's method, in several blocks.
   shapes.push_back(convolution(33, 3, 2, 1, 3, 20));  // So many rows that weights are widened once.
   shapes.push_back(convolution(16, 1, 1, 0, 8, 34, 2));
-  shapes.push_back(convolution(15, 1, 2, 0, 549, 290));  // Large enough for Strassen's method.
+  shapes.push_back(convolution(15, 1, 2, 0, 549, 322));  // Large enough for Strassen's method.
   for (const LayerShape& shape : shapes) {
     const GuardedFloats x(input_size(shape), 2);
     const GuardedFloats bias(shape.filter.output_channels, 3);
@@ -311,7 +311,7 @@ TEST_P(Reduced, MultipliesByBlocksOfFourAndEightBits) {
                                         {2, 300, 48, 16},
                                         {3, 17, 333, 24},
                                         {9, 130, 64, 128},
-                                        {97, 320, 541, 32}}) {
+                                        {97, 384, 541, 32}}) {
       const int64_t count = round_up(n, panel_width) * ceil_div(k, block);
       const GuardedFloats a(m * k, 2);
       const GuardedFloats bias(n, 3);

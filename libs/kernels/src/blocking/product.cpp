@@ -66,9 +66,11 @@ class Task {
 
  private:
   void aim_prefetch_at_rows(int64_t height) {
-    tile_.steps.prefetch = product_.a.axes[0].step * int64_t{sizeof(float)};
-    tile_.prefetch = reinterpret_cast<uintptr_t>(tile_.a[0]) + height * tile_.steps.prefetch;
-    tile_.prefetch_step = sizeof(float);
+    const int64_t row_bytes = product_.a.axes[0].step * int64_t{sizeof(float)};
+    const int64_t rows_each = whole_tiles_ >= height ? 1 : 2;
+    tile_.steps.prefetch = rows_each * row_bytes;
+    tile_.prefetch = reinterpret_cast<uintptr_t>(tile_.a[0]) + height * row_bytes;
+    tile_.prefetch_step = rows_each * int64_t{sizeof(float)};
   }
 
   bool first_tiles_can_copy() const {

@@ -56,9 +56,13 @@ int64_t depth_in_plain_b(const Tuning& tuning, const Product& product, bool pack
 
 /// Under narrow tiles, a block is so few columns that a large A costs more to fetch than B does.
 bool has_costly_a(const Tuning& tuning, const Product& product, int64_t k) {
+  // With fewer tiles than rows, each has to fetch several rows as one stretch.
+  const bool is_wide = product.n >= max_tile_rows * panel_width;
+  const bool is_dense = product.n >= 3 * panel_width && k > 64 && k <= tuning.block_depth &&
+                        product.a.axes[0].step == k;
   const bool is_float32_matrix = product.tiles == nullptr && product.a.run_offsets.size() == 1;
   return has_narrow_tiles(tuning) && is_float32_matrix && product.m >= 512 &&
-         product.m * k > 4 * tuning.block_size && product.n >= max_tile_rows * panel_width;
+         product.m * k > 4 * tuning.block_size && (is_wide || is_dense);
 }
 
 /// Enough tasks for each product to even out the threads, each worth at least a few microseconds.
@@ -79,9 +83,13 @@ ProductBlocking::ProductBlocking(const Tuning& tuning, const Product& product, i
       packs(needs_packing(tuning, product, k)),
       rows_outermost(!packs && product.m > product.n),
       fetches_a(has_costly_a(tuning, product, k)) {
-  const int64_t tasks = wanted_tasks(product, k, threads);
+  int64_t tasks = wanted_tasks(product, k, threads);
   cut_depth(tuning, product);
-  cut_columns(tuning, product, tasks);
+  // Short blocks of a plain B have to be wide, to be long streams.
+  const bool is_streamed = has_narrow_tiles(tuning) && product.b.layout == Layout::plain &&
+                           block_depth <= 32 && block_depth < k;
+  cut_columns(tuning, product, is_streamed ? std::min<int64_t>(tasks, 2 * threads) : tasks);
+  if (is_streamed) tasks = column_blocks;
   cut_rows(tuning, product, tasks, threads);
   // Wide tiles want their stack in L1. Narrow ones lose more to a call than to reading from L2.
   if (has_narrow_tiles(tuning) && heights.count() > stack_tiles)

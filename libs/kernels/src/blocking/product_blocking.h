@@ -19,7 +19,7 @@ class ProductBlocking {
   bool packs;
   /// Whether neighbouring tasks, which go to one thread, share rows of A rather than columns of B.
   bool rows_outermost;
-  /// Whether the tiles of a row fetch the next rows of A, one each, rather than the next block of
+  /// Whether the tiles of a row fetch the next rows of A rather than the next block of
   /// B.
   bool fetches_a;
   /// A block is up to `block_runs` whole runs, or up to `block_depth` floats of one.

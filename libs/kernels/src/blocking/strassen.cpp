@@ -120,7 +120,7 @@ bool suits_strassen(const Routines& routines, const Product& product) {
   // An eighth is saved. Subtracting B costs about 3 rows, staging A 14 columns, and combining 18
   // steps of k.
   const auto share = [](float cost, int64_t size) { return cost / static_cast<float>(size); };
-  return share(3, product.m) + share(14, columns) + share(18, k) <= 0.115F;
+  return share(3, product.m) + share(14, columns) + share(18, k) <= 0.105F;
 }
 
 void multiply_strassen(const Routines& routines, const Product& product,
