@@ -186,9 +186,9 @@ class UnitCombiner {
     V of_results[2];
     V of_terms;
 
-    /// Positive if the terms are less than 8 times the size of this side's results. Random operands
+    /// Positive if the terms are less than 7 times the size of this side's results. Random operands
     /// give 1.7.
-    MI_INLINE V margin(int side) const { return fma<Isa>(8 * 8, of_results[side], -of_terms); }
+    MI_INLINE V margin(int side) const { return fma<Isa>(7 * 7, of_results[side], -of_terms); }
   };
 
   MI_INLINE static void combine(const UnitSums& unit, int64_t pair, int64_t column, Squares& rows,
