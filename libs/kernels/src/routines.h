@@ -7,6 +7,7 @@
 #include "mi/kernels/kernel_set.h"
 #include "paired_routines.h"
 #include "strassen_routines.h"
+#include "winograd_routines.h"
 
 namespace mi::kernels {
 
@@ -69,15 +70,14 @@ struct Tile {
 /// Micro-kernels by vectors and rows, each less one.
 using TileTable = std::array<std::array<void (*)(const Tile&), max_tile_rows>, max_tile_vectors>;
 
-struct WinogradWeights;
-
 /// The routines that read B, for one arithmetic.
 struct Tiles {
   TileTable kernels;
   /// How many floats of A go with each row of B. `depth` counts the latter.
   int parts;
-  /// Null unless A is floats.
-  void (*winograd_weights)(const WinogradWeights&) = nullptr;
+  /// Turns each of some rows of a panel into `parts` rows of floats. Null unless there are several
+  /// parts and A is floats.
+  void (*widen_b)(const float* words, int64_t rows, float* floats) = nullptr;
   /// For Strassen's method. Null unless A is floats and vectors have 8 lanes.
   void (*multiply_strip)(const StripProduct&) = nullptr;
 };
@@ -122,62 +122,6 @@ struct DepthwiseLine {
   bool clamps;
   float low;
   float high;
-};
-
-/// Winograd's F(4x4, 3x3) turns 6x6 inputs into 4x4 outputs with 36 multiplications.
-inline constexpr int winograd_outputs = 4;
-inline constexpr int winograd_points = 6;
-
-/// One patch of inputs, row by row. Channel c of point p goes to
-/// `points + p * point_step + c / 16 * chunk_step + c % 16`.
-struct WinogradInput {
-  /// A pixel outside the image points at zeros.
-  std::array<const float*, winograd_points * winograd_points> pixels;
-  int64_t channels;
-  float* points;
-  int64_t point_step;
-  int64_t chunk_step;
-};
-
-/// The way back from the points to one patch of outputs.
-struct WinogradOutput {
-  const float* points;
-  int64_t point_step;
-  int64_t channels;
-  /// Offsets into the output, row by row; negative for a pixel outside the image.
-  std::array<int64_t, winograd_outputs * winograd_outputs> pixels;
-  float* output;
-  const float* bias;
-  const float* addend;
-  float low;
-  float high;
-};
-
-/// One row of the 6x6 transform of the 3x3 weights of `depth` input channels and one panel.
-struct WinogradWeights {
-  int row;
-  /// Tap t starts at `taps + t * tap_step`, and point p of the row at `points + p * point_step`.
-  const float* taps;
-  int64_t tap_step;
-  float* points;
-  int64_t point_step;
-  int64_t depth;
-};
-
-/// How many patches share weights that are transformed in registers.
-inline constexpr int winograd_group = 4;
-
-/// One row of points of a group of patches, times one panel of weights that are transformed on the
-/// way. With few patches that is cheaper than storing the transform.
-struct WinogradRow {
-  /// `points` and `point_step` are those of the sums, which are [patch][`sum_stride`].
-  WinogradWeights weights;
-  int64_t sum_stride;
-  /// The row's first point in [chunk of 16 channels][point][patch of the group][16].
-  const float* inputs;
-  /// As in `Tile`, but two addresses for each channel.
-  uintptr_t prefetch;
-  int64_t prefetch_step;
 };
 
 /// A softmax over keys that come in blocks. Every array has rows of `queries` floats, which are
@@ -228,10 +172,7 @@ struct Routines {
   Routine<const float*, const float*, float*, int64_t> multiply_add;
   /// Folds one or more rows of the same length, element by element.
   Routine<Binary, std::span<const float* const>, float*, int64_t> fold_rows;
-  Routine<const WinogradInput&> winograd_input;
-  /// Null where the registers are too few.
-  Routine<const WinogradRow&> winograd_row;
-  Routine<const WinogradOutput&> winograd_output;
+  WinogradMethods winograd;
   Routine<const RunningSoftmax&> advance_softmax;
   /// A unary function in place, on rows and columns at a stride.
   Routine<Unary, float*, int64_t, int64_t, int64_t> activate;

@@ -117,6 +117,21 @@ TEST_P(WindowKernel, ConvolvesThreeByThreeThroughWinogradAtEveryEdge) {
   expect_convolution(image(axis(23, 3, 1, 1), axis(22, 3, 1, 1)), 16, 17);
 }
 
+TEST_P(WindowKernel, ConvolvesSmallAndThinMapsThroughSmallWinogradPatches) {
+  for (const int64_t side : {4, 5, 6}) {
+    expect_convolution(image(axis(side, 3, 1, 1), axis(side, 3, 1, 1)), 72, 67);
+    expect_convolution(image(axis(2, 3, 1, 1), axis(side + 6, 3, 1, 1)), 43, 80, 1,
+                       Unary::Kind::sigmoid);
+  }
+  expect_convolution(image(axis(4, 3), axis(141, 3)), 33, 50);
+}
+
+TEST_P(WindowKernel, ConvolvesManyChannelsThroughWinogradInSeveralChunks) {
+  expect_convolution(image(axis(2, 3, 1, 1), axis(8, 3, 1, 1)), 267, 40);
+  expect_convolution(image(axis(7, 3, 1, 1), axis(8, 3, 1, 1)), 267, 24);
+  expect_convolution(image(axis(12, 3, 1, 1), axis(16, 3, 1, 1)), 139, 3);
+}
+
 TEST_P(WindowKernel, PoolsWithPaddingAndPassesNanOn) {
   for (const int64_t channels : {1, 16, 85}) {
     expect_pooling(image(axis(7, 3, 2, 1), axis(6, 3, 2, 1)), channels);

@@ -137,7 +137,8 @@ INSTANTIATE_TEST_SUITE_P(Kernels, Reduced, ::testing::ValuesIn(names()),
 
 TEST_P(Reduced, MultipliesBfloat16InEveryShape) {
   std::vector<LayerShape> shapes = layer_shapes();
-  shapes.push_back(convolution(8, 3, 1, 1, 136, 40));  // Winograd's method, in several blocks.
+  shapes.push_back(convolution(8, 3, 1, 1, 276, 40));  // Winograd's method, in several chunks.
+  shapes.push_back(convolution(6, 3, 1, 1, 70, 72));   // Its small patches.
   shapes.push_back(convolution(33, 3, 2, 1, 3, 20));  // So many rows that weights are widened once.
   shapes.push_back(convolution(16, 1, 1, 0, 8, 34, 2));
   shapes.push_back(convolution(15, 1, 2, 0, 549, 322));  // Large enough for Strassen's method.

@@ -175,8 +175,8 @@ void VectorKernels::convolve(const Convolution& problem, const Resources& resour
 
   const Workspace::Scope scope(resources.workspace);
   if (filter.is_depthwise()) return convolve_depthwise(routines_, problem, resources);
-  if (suits_winograd(routines_, problem))
-    return convolve_winograd(routines_, routines_.tiles, problem, resources);
+  if (const WinogradMethod* method = best_winograd_method(routines_, routines_.tiles, problem))
+    return convolve_winograd(routines_, routines_.tiles, problem, *method, resources);
   convolve_directly(routines_, problem, resources);
 }
 

@@ -14,10 +14,11 @@ Product direct_product(const Convolution& problem, const Resources& resources,
 void convolve_depthwise(const Routines& routines, const Convolution& problem,
                         const Resources& resources);
 
-/// Whether the problem is a 3x3 convolution of stride 1 that is large enough for Winograd to pay.
-bool suits_winograd(const Routines& routines, const Convolution& problem);
+/// The fastest one. Null unless the problem is a 3x3 convolution of stride 1 for which one pays.
+const WinogradMethod* best_winograd_method(const Routines& routines, const Tiles& tiles,
+                                           const Convolution& problem);
 /// The weights are in the form that `tiles` read, and the input is floats.
 void convolve_winograd(const Routines& routines, const Tiles& tiles, const Convolution& problem,
-                       const Resources& resources);
+                       const WinogradMethod& method, const Resources& resources);
 
 }  // namespace mi::kernels

@@ -21,6 +21,7 @@ class EvenParts {
       : count_((total + largest - 1) / largest), size_(total / count_), larger_(total % count_) {}
 
   int64_t count() const { return count_; }
+  int64_t total() const { return count_ * size_ + larger_; }
   int64_t size(int64_t part) const { return size_ + (part < larger_ ? 1 : 0); }
   int64_t first(int64_t part) const { return part * size_ + std::min(part, larger_); }
   int64_t part_with(int64_t item) const {

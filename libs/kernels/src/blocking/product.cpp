@@ -225,6 +225,37 @@ void multiply_stack(const Routines& routines, StridedRows<const float> a, int64_
   }
 }
 
+void multiply_stacks(const Routines& routines, StridedRows<const float> a, int64_t rows,
+                     int64_t vectors, int64_t count, const Tile::Steps& steps, Tile& tile) {
+  const EvenParts heights(rows, routines.tuning.tile_rows[vectors - 1]);
+  const auto place = [&tile, b = tile.b, c = tile.c](int64_t b_offset, int64_t c_offset) {
+    tile.b = b + b_offset;
+    tile.c = c + c_offset;
+    if (tile.addend != nullptr) tile.addend = tile.c;
+  };
+  if (heights.count() > count) {
+    for (int64_t i = 0; i < count; ++i) {
+      place(i * steps.b, i * steps.c);
+      multiply_stack(routines, {a.data + i * steps.a, a.stride}, rows, vectors, tile);
+    }
+    return;
+  }
+  tile.run_offsets = one_run;
+  tile.runs = 1;
+  tile.last_lanes = routines.tuning.lanes;
+  tile.repeats = count;
+  tile.steps = steps;
+  tile.steps.prefetch = tile.prefetch_step * tile.depth;
+  for (int64_t number = 0; number < heights.count(); ++number) {
+    for (int64_t i = 0; i < heights.size(number); ++i) {
+      tile.a[i] = a.row(heights.first(number) + i);
+    }
+    place(0, heights.first(number) * tile.c_stride);
+    routines.tiles.kernels[vectors - 1][heights.size(number) - 1](tile);
+    tile.prefetch += count * tile.steps.prefetch;
+  }
+}
+
 void multiply(const Routines& routines, const Product& product, const Resources& resources) {
   const bool is_float32 = product.tiles == nullptr && !product.make_b;
   if (is_float32 && suits_pairing(routines, product))

@@ -1,6 +1,3 @@
-#include <bit>
-#include <cstring>
-
 #include "blocking/convolution_methods.h"
 #include "reduced/vector_kernels.h"
 #include "reduced/word_image.h"
@@ -12,19 +9,14 @@ namespace {
 constexpr int64_t many_rows = 512;
 
 /// Float panels, in which each row of words has become two rows.
-const float* widened_weights(const Bf16Layer& layer, const Resources& resources) {
+const float* widened_weights(const Tiles& tiles, const Bf16Layer& layer,
+                             const Resources& resources) {
   constexpr int64_t row_size = 2 * panel_width;
   const int64_t size = word_panels_shape(layer.shape.filter, 2).element_count();
   float* const floats = resources.workspace.take<float>(size).data();
   resources.pool.for_ranges(size / row_size, row_size, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin * row_size; first < end * row_size; first += row_size) {
-      std::array<uint32_t, panel_width> words;
-      std::memcpy(words.data(), layer.weights + first, sizeof words);
-      for (int64_t column = 0; column < panel_width; ++column) {
-        floats[first + column] = std::bit_cast<float>(words[column] << 16U);
-        floats[first + panel_width + column] = std::bit_cast<float>(words[column] & 0xffff0000U);
-      }
-    }
+    tiles.widen_b(reinterpret_cast<const float*>(layer.weights + begin * row_size), end - begin,
+                  floats + begin * row_size);
   });
   return floats;
 }
@@ -53,10 +45,11 @@ void ReducedVectorKernels::run(const Bf16Layer& layer, const Resources& resource
     Convolution widened = image.as_convolution(layer.weights);
     widened.output = layer.output;
     widened.epilogue = layer.epilogue;
-    if (suits_winograd(routines_, widened))
-      return convolve_winograd(routines_, reduced_.bf16.tiles, widened, resources);
+    if (const WinogradMethod* method =
+            best_winograd_method(routines_, reduced_.bf16.tiles, widened))
+      return convolve_winograd(routines_, reduced_.bf16.tiles, widened, *method, resources);
     if (widened.batch * widened.window.output_pixels() >= many_rows) {
-      widened.weights = widened_weights(layer, resources);
+      widened.weights = widened_weights(reduced_.bf16.tiles, layer, resources);
       return multiply(routines_, direct_product(widened, resources), resources);
     }
   }

@@ -2,7 +2,6 @@
 
 #include "vector/strassen.h"
 #include "vector/tile.h"
-#include "vector/winograd.h"
 
 namespace mi::kernels {
 
@@ -36,13 +35,24 @@ constexpr std::array<int, max_tile_vectors> tile_rows_for() {
 }
 
 template <class Isa, class Arithmetic>
+void widen_b(const float* words, int64_t rows, float* floats) {
+  for (int64_t row = 0; row < rows; ++row, words += panel_width) {
+    MI_UNROLL
+    for (int i = 0; i < Arithmetic::parts * panel_width; i += Isa::lanes, floats += Isa::lanes) {
+      store<Isa>(floats,
+                 Arithmetic::part_of_b(load<Isa>(words + i % panel_width), i / panel_width));
+    }
+  }
+}
+
+template <class Isa, class Arithmetic>
 constexpr Tiles tiles_for() {
   Tiles tiles{tiles_of_widths<Isa, Arithmetic>(std::make_integer_sequence<int, max_tile_vectors>()),
               Arithmetic::parts};
   constexpr bool multiplies_floats = std::is_same_v<Arithmetic, FloatArithmetic<Isa>> ||
                                      (Arithmetic::has_float_sums && Arithmetic::parts > 1);
-  if constexpr (multiplies_floats)
-    tiles.winograd_weights = Winograd<Isa>::template transform_weights<Arithmetic>;
+  if constexpr (multiplies_floats && Arithmetic::parts > 1)
+    tiles.widen_b = widen_b<Isa, Arithmetic>;
   if constexpr (has_strassen<Isa> && multiplies_floats)
     tiles.multiply_strip = StripKernel<Isa, Arithmetic>::run;
   return tiles;

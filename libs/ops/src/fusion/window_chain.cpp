@@ -184,7 +184,8 @@ bool suits_bands(const WindowLayer& layer) {
                            height.source(height.output - 1, 0) < height.input;
   // Winograd's method would transform its weights for each band.
   const bool is_for_winograd = layer.filter.taps == 9 && layer.filter.groups == 1 &&
-                               height.stride == 1 && layer.filter.input_channels >= 16;
+                               height.stride == 1 &&
+                               layer.filter.input_channels >= kernels::least_winograd_channels;
   // A product this large is bound by arithmetic.
   const bool is_heavy =
       layer.filter.group_inputs() * layer.filter.taps > 40 && layer.filter.group_outputs() >= 128;

@@ -57,6 +57,10 @@ struct Convolution {
   Epilogue epilogue;
 };
 
+/// With this many input channels, a 3x3 convolution of stride 1 may go by Winograd's method. Its
+/// rounding then depends on the size of the image.
+inline constexpr int64_t least_winograd_channels = 16;
+
 /// How many floats `pack_filter` writes.
 int64_t packed_size(const Filter& filter);
 
