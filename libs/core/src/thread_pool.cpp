@@ -11,6 +11,7 @@
 
 #include "mi/core/arithmetic.h"
 #include "mi/core/cpu.h"
+#include "mi/core/float_mode.h"
 #include "mi/core/granularity.h"
 #include "mi/core/memory.h"
 
@@ -82,6 +83,7 @@ class ThreadPool::Team {
       stretches_[worker].end = ceil_div(count * (worker + 1), size);
     }
     body_ = &body;
+    float_mode_ = FloatMode::current();
     ++epoch_;
     if (sleeping_ > 0) epoch_.notify_all();
     if (must_wake) std::this_thread::yield();  // So that one woken on this CPU can leave it.
@@ -134,7 +136,10 @@ class ThreadPool::Team {
       seen = epoch_;
       if (seen % 2 == 0) continue;
       ++joined_;
-      if (epoch_ == seen) work(worker);
+      if (epoch_ == seen) {
+        const FloatModeScope mode(float_mode_);
+        work(worker);
+      }
       --joined_;
     }
   }
@@ -144,6 +149,7 @@ class ThreadPool::Team {
   std::atomic<bool> busy_ = false;
   alignas(buffer_alignment) std::atomic<uint32_t> epoch_ = 0;
   const Body* body_ = nullptr;
+  FloatMode float_mode_;
   std::atomic<int> callers_cpu_ = -1;
   std::atomic<int> sleeping_ = 0;
   std::atomic<bool> stopping_ = false;

@@ -2,10 +2,13 @@
 #include <sys/stat.h>
 
 #include <atomic>
+#include <bit>
+#include <latch>
 #include <thread>
 
 #include "mi/core/cpu.h"
 #include "mi/core/file.h"
+#include "mi/core/float_mode.h"
 #include "mi/core/memory.h"
 #include "mi/core/module.h"
 #include "mi/core/output_file.h"
@@ -130,6 +133,27 @@ TEST(ThreadPool, ServesNestedLoopsAndSeveralCallers) {
   loops();
   other.join();
   EXPECT_EQ(total, 2 * 50 * 4 * 5);
+}
+
+TEST(ThreadPool, FlushesSubnormalsOnEveryThreadForAsLongAsTheCallerDoes) {
+  ThreadPool pool(3);
+  const auto threads_that_flush = [&] {
+    std::atomic<int> count = 0;
+    std::latch all_started(pool.size());
+    pool.for_each(pool.size(), [&](int64_t, int) {
+      all_started.arrive_and_wait();
+      const volatile float least_normal = std::numeric_limits<float>::min();
+      if (std::bit_cast<uint32_t>(least_normal / 2) == 0) ++count;
+    });
+    return count.load();
+  };
+  for (int round = 0; round < 2; ++round) {
+    {
+      const FloatModeScope mode = flush_subnormals();
+      EXPECT_EQ(threads_that_flush(), 3);
+    }
+    EXPECT_EQ(threads_that_flush(), 0);
+  }
 }
 
 TEST(ThreadPool, CutsTheSameRangesForAnyNumberOfThreads) {

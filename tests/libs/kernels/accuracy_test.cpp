@@ -1,5 +1,6 @@
 // Large products may be computed by an algorithm whose error is not the textbook one. These are the
 // operands on which that could show.
+#include <algorithm>
 #include <cmath>
 
 #include "guarded_floats.h"
@@ -155,6 +156,17 @@ TEST_P(ProductAccuracy, HoldsAtTheEndsOfTheRange) {
     b(k, 50) *= 1e-3;
   }
   expect_textbook_accuracy();
+}
+
+TEST_P(ProductAccuracy, TakesSubnormalsAsZeroAndLeavesItsCallerAsItWas) {
+  const GuardedFloats tiny(size * size);
+  std::ranges::fill(tiny.values(), 1e-39F);
+  const GuardedFloats c(size * size);
+  tested().gemm({size, size, size, {tiny.data(), size}, {&b(0, 0), size}, c.data(), size},
+                threaded_);
+  EXPECT_EQ(std::ranges::count(c.values(), 0.0F), size * size);
+  tested().binary(Binary::add, {tiny.data()}, {tiny.data()}, c.data(), 1);
+  EXPECT_GT(c.data()[0], 1.9e-39F);
 }
 
 TEST_P(ProductAccuracy, KeepsInfinitiesAndNanToTheirRowsAndColumns) {

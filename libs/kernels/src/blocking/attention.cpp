@@ -8,6 +8,7 @@
 
 #include "blocking/product.h"
 #include "blocking/vector_kernels.h"
+#include "mi/core/float_mode.h"
 
 namespace mi::kernels {
 namespace {
@@ -171,6 +172,7 @@ class Head {
 }  // namespace
 
 void VectorKernels::attend(const HeadAttention& problem, Workspace& workspace) const {
+  const FloatModeScope mode = flush_subnormals();
   const Workspace::Scope scope(workspace);
   Head(routines_, problem, workspace).run();
 }

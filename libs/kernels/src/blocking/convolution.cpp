@@ -4,6 +4,7 @@
 #include "blocking/convolution_methods.h"
 #include "blocking/product.h"
 #include "blocking/vector_kernels.h"
+#include "mi/core/float_mode.h"
 #include "mi/core/shape.h"
 
 namespace mi::kernels {
@@ -173,6 +174,7 @@ void VectorKernels::convolve(const Convolution& problem, const Resources& resour
   if (problem.batch * problem.window.output_pixels() * filter.output_channels == 0) return;
   if (filter.input_channels == 0) return reference_kernels().convolve(problem, resources);
 
+  const FloatModeScope mode = flush_subnormals();
   const Workspace::Scope scope(resources.workspace);
   if (filter.is_depthwise()) return convolve_depthwise(routines_, problem, resources);
   if (const WinogradMethod* method = best_winograd_method(routines_, routines_.tiles, problem))

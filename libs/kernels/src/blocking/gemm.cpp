@@ -4,6 +4,7 @@
 #include "blocking/product.h"
 #include "blocking/vector_kernels.h"
 #include "mi/core/arithmetic.h"
+#include "mi/core/float_mode.h"
 
 namespace mi::kernels {
 namespace {
@@ -88,6 +89,7 @@ Gemm mirrored(const Gemm& problem) {
 void VectorKernels::gemm(const Gemm& problem, const Resources& resources) const {
   if (problem.m == 0 || problem.n == 0) return;
   if (problem.k == 0) return reference_kernels().gemm(problem, resources);
+  const FloatModeScope mode = flush_subnormals();
   if (is_vector_product(problem)) return multiply_vector(routines_, problem, resources);
   if (problem.n == 1 && problem.c_stride == 1 && problem.b.layout != Layout::panels &&
       problem.epilogue.bias == nullptr && is_vector_product(mirrored(problem))) {

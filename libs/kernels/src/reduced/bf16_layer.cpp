@@ -1,4 +1,5 @@
 #include "blocking/convolution_methods.h"
+#include "mi/core/float_mode.h"
 #include "reduced/vector_kernels.h"
 #include "reduced/word_image.h"
 
@@ -25,6 +26,7 @@ const float* widened_weights(const Tiles& tiles, const Bf16Layer& layer,
 
 void ReducedVectorKernels::run(const Bf16Layer& layer, const Resources& resources) const {
   if (layer.shape.batch * layer.shape.window.output_pixels() == 0) return;
+  const FloatModeScope mode = flush_subnormals();
   const Workspace::Scope scope(resources.workspace);
   WordImage image(layer.shape, 2, reduced_.bf16, resources);
   const bool is_widened = reduced_.bf16.tiles.parts == 2;

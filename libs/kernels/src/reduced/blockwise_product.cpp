@@ -3,6 +3,7 @@
 
 #include "blocking/product.h"
 #include "mi/core/arithmetic.h"
+#include "mi/core/float_mode.h"
 #include "reduced/vector_kernels.h"
 
 namespace mi::kernels {
@@ -70,6 +71,7 @@ void multiply_few_rows(const Routines& routines, const ReducedRoutines& reduced,
 
 void ReducedVectorKernels::run(const BlockwiseProduct& product, const Resources& resources) const {
   if (product.m == 0 || product.n == 0) return;
+  const FloatModeScope mode = flush_subnormals();
   const Workspace::Scope scope(resources.workspace);
   if (product.m <= few_rows) return multiply_few_rows(routines_, reduced_, product, resources);
   const auto expand = [&](const BlockOfB& block) { reduced_.expand(product.b, product.k, block); };

@@ -11,7 +11,7 @@ namespace mi {
 /// they spin briefly and then sleep.
 ///
 /// Any thread may use a pool. While it is busy, further loops (nested ones too) run on their
-/// caller alone. A loop's body must not throw.
+/// caller alone. A loop's body must not throw, and runs in its caller's floating-point mode.
 class ThreadPool {
  public:
   static constexpr int max_threads = 1024;

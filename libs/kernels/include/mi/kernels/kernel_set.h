@@ -39,7 +39,8 @@ struct RowStatistics {
 };
 
 /// The float32 arithmetic of one instruction set. No kernel touches memory outside its operands,
-/// and results are the same bits for any number of threads.
+/// and results are the same bits for any number of threads. But for the reference, `gemm`,
+/// `convolve` and `attend` take subnormal numbers as zero.
 class KernelSet {
  public:
   virtual ~KernelSet() = default;
