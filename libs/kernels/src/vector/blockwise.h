@@ -37,7 +37,8 @@ template <class Isa, int bits>
   const float* a = row.a;
   int64_t at = 0;
   for (int64_t block = 0; block < row.blocks; ++block) {
-    V sums[blockwise_vectors] = {};
+    // Even and odd fields apart, or each multiply-add would wait for the one before.
+    V sums[2 * blockwise_vectors] = {};
     for (int64_t word = 0; word < block_words; ++word, at += panel_width, a += fields) {
       MI_UNROLL
       for (int line = 0; line < columns / panel_width; ++line, ahead += buffer_alignment) {
@@ -50,7 +51,7 @@ template <class Isa, int bits>
         const Bits<Isa> weights = field == fields - 1
                                       ? loaded >> (32 - bits)
                                       : loaded & (((1U << bits) - 1) << (field * bits));
-        V& sum = sums[i % blockwise_vectors];
+        V& sum = sums[i % (2 * blockwise_vectors)];
         sum = fma<Isa>(a[field], to_floats<Isa>(as<Ints<Isa>>(weights)), sum);
       }
     }
@@ -58,7 +59,8 @@ template <class Isa, int bits>
     for (int v = 0; v < blockwise_vectors; ++v) {
       const int64_t index = first_scale[v] + block * panel_width;
       const V zero_points = to_floats<Isa>(Isa::load_bytes(row.b.zero_points + index));
-      totals[v] = Isa::fma(fma<Isa>(-row.block_sums[block], zero_points, sums[v]),
+      const V sum = sums[v] + sums[blockwise_vectors + v];
+      totals[v] = Isa::fma(fma<Isa>(-row.block_sums[block], zero_points, sum),
                            load<Isa>(row.b.scales + index), totals[v]);
     }
   }
