@@ -10,6 +10,8 @@ Status fold_constants(Graph& graph, std::string_view except = {});
 void remove_dead_code(Graph& graph);
 /// Keeps one of each set of nodes that compute the same thing.
 Status merge_twins(Graph& graph);
+/// Makes one Linear and a Split of the projections with which an attention reads one input.
+Status join_projections(Graph& graph);
 
 /// Removes operators that do nothing, and gives the rest one spelling.
 Rules simplification_rules();
@@ -23,6 +25,8 @@ Rules weight_folding_rules();
 Rules rotation_rules();
 /// Recognises attention, however its heads are split and its scores scaled.
 Rules attention_rules();
+/// Lets attention read queries, keys and values where they lie side by side.
+Rules head_range_rules();
 /// Wraps channels-last convolution and pooling in transposes, and pushes those down to cancel.
 Rules layout_rules();
 /// Moves residuals and activations into Linear and ConvNHWC.

@@ -78,6 +78,11 @@ def transformer():
     return model(nodes, inputs, {"y": None}, weights), feed
 
 
+def head_ranges():
+    """The transformer with one projection, out of which attention reads its heads."""
+    return transformer()
+
+
 def rotation():
     """Rotary embedding of halves, on queries whose heads share keys and values in twos."""
     nodes = [
@@ -209,4 +214,5 @@ if __name__ == "__main__":
     for each in [convolutions, transformer, rotation, filled_scores, bodies, quantized]:
         keep(each)
     keep(transposed_convolution)
+    keep(head_ranges)
     keep(bfloat16, "--precision", "bf16")

@@ -1,7 +1,8 @@
 // What the passes make of attention that an exporter has spelled out:
 // softmax(where(visible, scale q k^T, fill) + mask) v. Each of q, k and v is
 // [batch, heads, length, size], or [batch, length, heads, size] if its entry in "interleaved" is 1.
-// The output is the latter. So no Transpose is needed on either side.
+// The output is the latter. So no Transpose is needed on either side. "head_ranges" has the first
+// head and the end of each of the three, so that they can share a tensor and need no Split.
 #include "attention/attend.h"
 #include "mi/ops/operator.h"
 #include "nn/checks.h"
@@ -11,6 +12,21 @@ namespace {
 
 constexpr size_t mask_input = 3;
 constexpr size_t visible_input = 4;
+
+Status narrow_to_ranges(const Inference& node, std::span<HeadDims> operands) {
+  if (!node.attributes().has("head_ranges")) return {};
+  const std::span<const int64_t> ranges = node.attributes().integers("head_ranges");
+  if (ranges.size() != 6) return invalid("\"head_ranges\" must have 6 entries");
+  for (size_t input = 0; input < 3; ++input) {
+    const int64_t first = ranges[2 * input];
+    const int64_t end = ranges[2 * input + 1];
+    Dim& heads = operands[input].heads;
+    if (first < 0 || end < first || !heads.is_number() || end > heads.number())
+      return invalid("input {} has {} heads, not those from {} to {}", input, heads, first, end);
+    heads = end - first;
+  }
+  return {};
+}
 
 Status infer_fused_attention(Inference& node) {
   const std::span<const int64_t> interleaved = node.attributes().integers("interleaved");
@@ -23,6 +39,7 @@ Status infer_fused_attention(Inference& node) {
     operands.push_back({node.dim(input, 0), node.dim(input, heads), node.dim(input, 3 - heads),
                         node.dim(input, 3)});
   }
+  MI_TRY(narrow_to_ranges(node, operands));
   HeadDims& query = operands[0];
   const Dim& keys = operands[1].length;
   for (const size_t input : {mask_input, visible_input}) {
@@ -49,9 +66,14 @@ Heads<T> interleave(Heads<T> heads) {
 }
 
 Attention<float> describe_attention(Call& call) {
+  const std::span<const int64_t> ranges = call.attributes().integers("head_ranges");
   const auto input = [&](size_t slot) {
-    const Heads<const float> heads = input_heads<float>(call, slot);
-    return call.attributes().integers("interleaved")[slot] != 0 ? interleave(heads) : heads;
+    Heads<const float> heads = input_heads<float>(call, slot);
+    if (call.attributes().integers("interleaved")[slot] != 0) heads = interleave(heads);
+    if (!ranges.empty() && call.input(slot).size() > 0)
+      heads.data = heads.row(0, ranges[2 * slot], 0);
+    if (!ranges.empty()) heads.count = ranges[2 * slot + 1] - ranges[2 * slot];
+    return heads;
   };
   const Tensor& mask = call.input(mask_input);
   Attention<float> problem{
@@ -111,7 +133,8 @@ MI_REGISTER_OPERATOR({
     .name = "FusedAttention",
     .signature = "(query: T, key: T, value: T, mask: T?, visible: bool?) -> (y: T)",
     .types = "T: float32",
-    .attributes = "scale: float = 1; interleaved: ints = 0,0,0; zero_nan: int = 0; fill: float?",
+    .attributes = "scale: float = 1; interleaved: ints = 0,0,0; zero_nan: int = 0; fill: float?; "
+                  "head_ranges: ints?",
     .infer = infer_fused_attention,
     .forward = forward_fused_attention,
     .traits = {.internal = true},
