@@ -9,17 +9,47 @@ namespace {
 /// From this many rows on, it pays to widen each weight once rather than in every tile.
 constexpr int64_t many_rows = 512;
 
-/// Float panels, in which each row of words has become two rows.
-const float* widened_weights(const Tiles& tiles, const Bf16Layer& layer,
-                             const Resources& resources) {
-  constexpr int64_t row_size = 2 * panel_width;
-  const int64_t size = word_panels_shape(layer.shape.filter, 2).element_count();
-  float* const floats = resources.workspace.take<float>(size).data();
-  resources.pool.for_ranges(size / row_size, row_size, [&](int64_t begin, int64_t end) {
-    tiles.widen_b(reinterpret_cast<const float*>(layer.weights + begin * row_size), end - begin,
-                  floats + begin * row_size);
+/// Multiplies as float32 does, after widening the weights, which are words at first. With an odd
+/// number of channels, half of each tap's last word is left out.
+void multiply_widened(const Routines& routines, const Tiles& tiles, Convolution problem,
+                      const Resources& resources) {
+  const int64_t inputs = problem.filter.group_inputs();
+  const int64_t tap_size = inputs * panel_width;
+  const int64_t tap_words = ceil_div(inputs, 2) * panel_width;
+  const int64_t taps = word_panels_shape(problem.filter, 2)[0] * problem.filter.taps;
+  float* const floats = resources.workspace.take<float>(taps * tap_size).data();
+  const float* const words = std::exchange(problem.weights, floats);
+  resources.pool.for_ranges(taps, tap_size, [&](int64_t begin, int64_t end) {
+    for (int64_t tap = begin; tap < end; ++tap) {
+      tiles.widen_b(words + tap * tap_words, inputs / 2, floats + tap * tap_size);
+      if (inputs % 2 == 0) continue;
+      std::array<float, 2 * panel_width> last;
+      tiles.widen_b(words + (tap + 1) * tap_words - panel_width, 1, last.data());
+      std::copy_n(last.begin(), panel_width, floats + (tap + 1) * tap_size - panel_width);
+    }
   });
-  return floats;
+  multiply(routines, direct_product(problem, resources), resources);
+}
+
+/// Whether padding each pixel to whole words would cost more than widening the weights does.
+bool has_costly_padding(const LayerShape& shape) {
+  const int64_t channels = shape.filter.input_channels;
+  return channels % 2 != 0 && channels < least_winograd_channels &&
+         shape.batch * shape.window.output_pixels() >= 32 * channels;
+}
+
+/// The layer on floats that bfloat16 can hold.
+Convolution with_rounded_floats(const ReducedRoutines& reduced, const Bf16Layer& layer,
+                                const Resources& resources) {
+  const auto& [batch, window, filter] = layer.shape;
+  const int64_t size = batch * window.input_pixels() * filter.input_channels;
+  float* const floats = resources.workspace.take<float>(size).data();
+  resources.pool.for_ranges(size, 1, [&](int64_t begin, int64_t end) {
+    reduced.round_like_bf16(layer.input + begin, floats + begin, end - begin);
+  });
+  return {
+      batch,        window,        filter, floats, reinterpret_cast<const float*>(layer.weights),
+      layer.output, layer.epilogue};
 }
 
 }  // namespace
@@ -28,8 +58,13 @@ void ReducedVectorKernels::run(const Bf16Layer& layer, const Resources& resource
   if (layer.shape.batch * layer.shape.window.output_pixels() == 0) return;
   const FloatModeScope mode = flush_subnormals();
   const Workspace::Scope scope(resources.workspace);
+  const Tiles& tiles = reduced_.bf16.tiles;
+  const bool is_widened = tiles.parts == 2;
+  if (is_widened && layer.rounded_input == nullptr && has_costly_padding(layer.shape))
+    return multiply_widened(routines_, tiles, with_rounded_floats(reduced_, layer, resources),
+                            resources);
+
   WordImage image(layer.shape, 2, reduced_.bf16, resources);
-  const bool is_widened = reduced_.bf16.tiles.parts == 2;
   const int64_t channels = layer.shape.filter.input_channels;
   if (layer.rounded_input != nullptr) {
     image.adopt(layer.rounded_input);
@@ -47,13 +82,10 @@ void ReducedVectorKernels::run(const Bf16Layer& layer, const Resources& resource
     Convolution widened = image.as_convolution(layer.weights);
     widened.output = layer.output;
     widened.epilogue = layer.epilogue;
-    if (const WinogradMethod* method =
-            best_winograd_method(routines_, reduced_.bf16.tiles, widened))
-      return convolve_winograd(routines_, reduced_.bf16.tiles, widened, *method, resources);
-    if (widened.batch * widened.window.output_pixels() >= many_rows) {
-      widened.weights = widened_weights(reduced_.bf16.tiles, layer, resources);
-      return multiply(routines_, direct_product(widened, resources), resources);
-    }
+    if (const WinogradMethod* method = best_winograd_method(routines_, tiles, widened))
+      return convolve_winograd(routines_, tiles, widened, *method, resources);
+    if (widened.batch * widened.window.output_pixels() >= many_rows)
+      return multiply_widened(routines_, tiles, widened, resources);
   }
   Product product = image.times(layer.weights);
   product.c = layer.output;
