@@ -7,7 +7,7 @@ from onnx import numpy_helper
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 from support import onnx_models, peer
-from support.layered_models import NETWORKS, operators, relative_error
+from support.layered_models import NETWORKS, operators, relative_error, weights_of
 from support.onnx_models import node, random_floats
 
 SLOW = {"QLinearConv", "QLinearMatMul", "MatMulInteger", "MatMul", "Conv", "Gemm", "Linear"}
@@ -73,6 +73,50 @@ def test_static_models(
     assert not SLOW & set(found)
     assert found["ConvInt8"] + found["LinearInt8"] == (5 if name == "convolutional" else 2)
     assert not {"Relu", "Add"} & set(found) or name == "feed_forward"
+    expect_same_meaning(onnx.load(path), random_floats(*shape, seed=9) * 1.2)
+
+
+def mobile_block():
+    """SiLU, GELU, pooling, a depthwise convolution and a gate, as exporters spell them."""
+    nodes = [
+        node("Conv", "x w1", "a", pads=[1] * 4),
+        node("Sigmoid", "a", "a_gate"),
+        node("Mul", "a a_gate", "b"),
+        node("MaxPool", "b", "c", kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, ceil_mode=1),
+        node("Conv", "c w2 b2", "d", pads=[1] * 4, group=21),
+        node("Div", "d root", "d_scaled"),
+        node("Erf", "d_scaled", "d_erf"),
+        node("Add", "d_erf one", "d_gate"),
+        node("Mul", "d d_gate", "e"),
+        node("GlobalAveragePool", "e", "e_gate"),
+        node("Mul", "e e_gate", "f"),
+        node("Conv", "f w3", "y"),
+    ]
+    weights = weights_of(
+        {
+            "w1": ((21, 3, 3, 3), 9),
+            "w2": ((21, 1, 3, 3), 9),
+            "b2": ((21,), 9),
+            "w3": ((5, 21, 1, 1), 21),
+        }
+    ) | {"root": np.float32(2**0.5), "one": np.float32(1)}
+    return onnx_models.model(nodes, {"x": ["batch", 3, 16, 17]}, {"y": None}, weights)
+
+
+@pytest.mark.parametrize("activations", [QuantType.QUInt8, QuantType.QInt8])
+def test_activations_pooling_and_depthwise_layers_stay_bytes(
+    save_model, mi_inspect, expect_same_meaning, activations
+):
+    shape = (2, 3, 16, 17)
+    path = save_model(mobile_block(), "quantized.onnx")
+    source = save_model(mobile_block(), "source.onnx")
+    quantization.quantize_static(
+        source, path, Samples(shape), per_channel=True, activation_type=activations
+    )
+    found = operators(mi_inspect, path)
+    assert (found["LookupBytes"], found["MaxPoolBytes"], found["DepthwiseBytes"]) == (2, 1, 1)
+    assert not {"Sigmoid", "Erf", "ConvNHWC"} & set(found)
+    assert found["Mul"] == 1, "the gate has two sources, and so is no table"
     expect_same_meaning(onnx.load(path), random_floats(*shape, seed=9) * 1.2)
 
 

@@ -96,6 +96,7 @@ struct ReducedRoutines {
   /// With zero in it. Both ends are NaN if any element is not finite.
   Range (*range)(const float* x, int64_t count);
   void (*rescale)(const Rescaling&);
+  DepthwiseRoutines<ByteImages> depthwise;
 
   /// For 4 and 8 bits.
   std::array<void (*)(const BlockwiseRow&), 2> blockwise_row;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "depthwise_routines.h"
 #include "mi/kernels/expression.h"
 #include "mi/kernels/kernel_set.h"
 #include "paired_routines.h"
@@ -96,34 +97,6 @@ struct BlockOfB {
   float* panels;
 };
 
-/// How many neighbouring outputs of a depthwise convolution share their loads.
-inline constexpr int strip_length = 7;
-
-/// One output line of a depthwise convolution, in some channels.
-struct DepthwiseLine {
-  /// The first input line that the window meets, and the distance to the next that it meets.
-  const float* input;
-  int64_t line_step;
-  int64_t lines;
-  /// The column of the first tap of the first output, which may lie in the padding.
-  int64_t first_column;
-  int64_t width;
-  int64_t channels;
-  /// The distance between pixels, of the input and of the output.
-  int64_t pixel_step;
-  /// The first tap of that line in the first panel, and the distance between panels.
-  const float* weights;
-  int64_t panel_step;
-
-  float* output;
-  int64_t outputs;
-  const float* bias;
-  const float* addend;
-  bool clamps;
-  float low;
-  float high;
-};
-
 /// A softmax over keys that come in blocks. Every array has rows of `queries` floats, which are
 /// whole vectors.
 struct RunningSoftmax {
@@ -166,8 +139,7 @@ struct Routines {
   Routine<const float*, const Matrix&, int64_t, int64_t, float*> add_vector_product;
   /// As `pack_panels`.
   Routine<const Matrix&, int64_t, int64_t, float*> pack;
-  /// By the kernel's width (3, 5, 7) and the stride (1, 2).
-  std::array<std::array<Routine<const DepthwiseLine&>, 2>, 3> depthwise;
+  DepthwiseRoutines<FloatImages> depthwise;
   /// y += a * b
   Routine<const float*, const float*, float*, int64_t> multiply_add;
   /// Folds one or more rows of the same length, element by element.

@@ -82,6 +82,7 @@ Status optimize(Graph& graph) {
   // With the transposes gone, more operators have become neighbours.
   MI_TRY(apply_rules(graph, {function_rules(), weight_folding_rules()}));
   MI_TRY(apply_rules(graph, {epilogue_rules(), quantized_epilogue_rules()}));
+  MI_TRY(apply_rules(graph, {byte_table_rules()}));
   MI_TRY(join_projections(graph));
   MI_TRY(apply_rules(graph, {head_range_rules()}));
   MI_TRY(apply_rules(graph, {finishing_rules()}));

@@ -161,15 +161,15 @@ def bfloat16():
     return proto, {"x": np.float32(integers(3, 1, 3, 4, 4))}
 
 
+def rounded(name, scale):
+    return [
+        node("QuantizeLinear", f"{name} {scale} zero", f"{name}_bytes"),
+        node("DequantizeLinear", f"{name}_bytes {scale} zero", f"{name}_read"),
+    ]
+
+
 def quantized():
     """Bytes between layers, a rounded sum, and 4-bit blocks. Scales are powers of two."""
-
-    def rounded(name, scale):
-        return [
-            node("QuantizeLinear", f"{name} {scale} zero", f"{name}_bytes"),
-            node("DequantizeLinear", f"{name}_bytes {scale} zero", f"{name}_read"),
-        ]
-
     blocks = {"domain": "com.microsoft", "K": 19, "N": 17, "bits": 4, "block_size": 16}
     nodes = [
         *rounded("x", "fine"),
@@ -197,6 +197,33 @@ def quantized():
     return proto, {"x": random_floats(1, 5, 4, 6)}
 
 
+def byte_layers():
+    """A table, pooling and a depthwise convolution, all between bytes."""
+    nodes = [
+        *rounded("x", "fine"),
+        node("DequantizeLinear", "filter fine", "f"),
+        node("Conv", "x_read f", "a"),
+        *rounded("a", "fine"),
+        node("Abs", "a_read", "b"),
+        *rounded("b", "coarse"),
+        node("MaxPool", "b_read", "c", kernel_shape=[2, 2]),
+        *rounded("c", "coarse"),
+        node("DequantizeLinear", "taps coarse", "depthwise"),
+        node("Conv", "c_read depthwise", "d", group=17, pads=[1] * 4),
+        *rounded("d", "coarse"),
+        node("Identity", "d_read", "y"),
+    ]
+    weights = {
+        "fine": np.float32(2**-7),
+        "coarse": np.float32(2**-4),
+        "zero": np.uint8(120),
+        "filter": np.int8(integers(64, 17, 5, 1, 1)),
+        "taps": np.int8(integers(16, 17, 1, 3, 3)),
+    }
+    proto = model(nodes, {"x": [1, 5, 4, 6]}, {"y": None}, weights)
+    return proto, {"x": random_floats(1, 5, 4, 6)}
+
+
 def keep(build, *flags):
     path = Path(__file__).with_name(f"{build.__name__}.mi")
     if path.exists():
@@ -215,4 +242,5 @@ if __name__ == "__main__":
         keep(each)
     keep(transposed_convolution)
     keep(head_ranges)
+    keep(byte_layers)
     keep(bfloat16, "--precision", "bf16")

@@ -140,6 +140,7 @@ TEST_P(Reduced, MultipliesBfloat16InEveryShape) {
   shapes.push_back(convolution(8, 3, 1, 1, 276, 40));  // Winograd's method, in several chunks.
   shapes.push_back(convolution(6, 3, 1, 1, 70, 72));   // Its small patches.
   shapes.push_back(convolution(33, 3, 2, 1, 3, 20));  // So many rows that weights are widened once.
+  shapes.push_back(convolution(12, 2, 1, 0, 5, 33));
   shapes.push_back(convolution(16, 1, 1, 0, 8, 34, 2));
   shapes.push_back(convolution(15, 1, 2, 0, 549, 322));  // Large enough for Strassen's method.
   for (const LayerShape& shape : shapes) {
@@ -288,6 +289,33 @@ TEST_P(Reduced, MultipliesSmallBytesExactlyInEveryShape) {
                          .weights = random.weights,
                          .output = {y}};
       });
+    }
+  }
+}
+
+TEST_P(Reduced, ConvolvesDepthwiseFromBytesToBytes) {
+  const Unary activations[] = {{}, {Unary::Kind::relu}, {Unary::Kind::clip, -1.3F, 2.2F}};
+  int turn = 0;
+  for (const int64_t kernel : {2, 3, 5, 7}) {
+    for (const auto [size, stride, channels] :
+         {std::array<int64_t, 3>{15, 1, 19}, {16, 2, 32}, {3, 1, 2}, {7, 3, 8}}) {
+      const LayerShape shape =
+          convolution(size, kernel, stride, kernel / 2, channels, channels, channels);
+      const Guarded<uint8_t> x(input_size(shape), 2);
+      // Eighths, so that every sum is exact and many are ties.
+      const Guarded<float> weights(packed_size(shape.filter), 3, -4, 4);
+      std::ranges::for_each(weights.values(), [](float& weight) { weight /= 8; });
+      const Guarded<float> bias(channels, 4, -2, 2);
+      const Unary activation = activations[turn++ % 3];
+      const auto result = [&](const ReducedKernels& kernels, const Resources& resources) {
+        const Guarded<uint8_t> y(output_size(shape), 5);
+        const ByteImages images{{nullptr, x.data(), {0x1p-6F, 101}},
+                                {nullptr, y.data(), {0x1p-5F, 77}}};
+        kernels.run(ByteDepthwise{shape, images, weights.data(), bias.data(), activation},
+                    resources);
+        return std::vector(y.values().begin(), y.values().end());
+      };
+      EXPECT_EQ(result(tested(), threaded_), result(reference(), serial_)) << kernel << " " << size;
     }
   }
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "blocking/convolution_methods.h"
+#include "blocking/depthwise_lines.h"
 #include "blocking/epilogue.h"
 #include "blocking/product.h"
 #include "mi/core/arithmetic.h"
@@ -9,21 +10,8 @@
 namespace mi::kernels {
 namespace {
 
-using LineRoutine = void (*)(const DepthwiseLine&);
-
-/// Null if there is none for the window.
-LineRoutine line_routine(const Routines& routines, const Window& window) {
-  const auto& [depth, height, width] = window.axes;
-  const bool is_flat =
-      depth.input == 1 && depth.output == 1 && depth.kernel == 1 && depth.pad_begin == 0;
-  const bool is_common = width.kernel == 3 || width.kernel == 5 || width.kernel == 7;
-  if (!is_flat || !is_common || width.stride > 2 || width.dilation != 1) return nullptr;
-  return routines.depthwise[width.kernel / 2 - 1][width.stride - 1];
-}
-
 /// `count` channels of one output line, counted through the batch.
-void convolve_line(const Routines& routines, LineRoutine routine, const Convolution& problem,
-                   int64_t line, int64_t channel, int64_t count) {
+DepthwiseLine line_of(const Convolution& problem, int64_t line, int64_t channel, int64_t count) {
   const WindowAxis& height = problem.window.axes[1];
   const WindowAxis& width = problem.window.axes[2];
   const Epilogue& epilogue = problem.epilogue;
@@ -35,31 +23,24 @@ void convolve_line(const Routines& routines, LineRoutine routine, const Convolut
       std::min(ceil_div(std::max<int64_t>(height.input - top, 0), height.dilation), height.kernel);
   const int64_t first_line =
       line / height.output * height.input + top + first_tap * height.dilation;
-  const int64_t at = line * width.output * channels + channel;
   const SplitActivation activation(epilogue.activation);
 
-  routine({.input = problem.input + channel +
-                    (first_tap < end_tap ? first_line * width.input * channels : 0),
-           .line_step = height.dilation * width.input * channels,
-           .lines = end_tap - first_tap,
-           .first_column = -width.pad_begin,
-           .width = width.input,
-           .channels = count,
-           .pixel_step = channels,
-           .weights = problem.weights + channel * problem.filter.taps +
-                      first_tap * width.kernel * panel_width,
-           .panel_step = problem.filter.taps * panel_width,
-           .output = problem.output + at,
-           .outputs = width.output,
-           .bias = epilogue.bias != nullptr ? epilogue.bias + channel : nullptr,
-           .addend = epilogue.residual != nullptr ? epilogue.residual + at : nullptr,
-           .clamps = activation.clamps,
-           .low = activation.low,
-           .high = activation.high});
-  if (!activation.has_rest()) return;
-  float* const y = problem.output + at;
-  if (count == channels) return routines.unary(activation.rest, y, y, width.output * channels);
-  routines.activate(activation.rest, y, width.output, count, channels);
+  return {.input_at = channel + (first_tap < end_tap ? first_line * width.input * channels : 0),
+          .line_step = height.dilation * width.input * channels,
+          .lines = end_tap - first_tap,
+          .first_column = -width.pad_begin,
+          .width = width.input,
+          .channels = count,
+          .pixel_step = channels,
+          .weights = problem.weights + channel * problem.filter.taps +
+                     first_tap * width.kernel * panel_width,
+          .panel_step = problem.filter.taps * panel_width,
+          .output_at = line * width.output * channels + channel,
+          .outputs = width.output,
+          .bias = epilogue.bias != nullptr ? epilogue.bias + channel : nullptr,
+          .clamps = activation.clamps,
+          .low = activation.low,
+          .high = activation.high};
 }
 
 /// Any window, a tap at a time. `weights` is [tap][channel].
@@ -77,34 +58,46 @@ void convolve_pixel(const Routines& routines, const Convolution& problem, const 
 
 }  // namespace
 
+void for_each_line(const Convolution& problem, ThreadPool& pool,
+                   FunctionRef<void(const DepthwiseLine&)> convolve) {
+  // A task goes down a band of lines in few enough channels for the window's lines to stay in L1.
+  const WindowAxis& height = problem.window.axes[1];
+  const WindowAxis& width = problem.window.axes[2];
+  const int64_t channels = problem.filter.input_channels;
+  const int64_t held = height.kernel * std::max<int64_t>(width.input, 1);
+  const int64_t block = even_part(
+      channels, std::max<int64_t>(9216 / held, problem.filter.taps > 9 ? 64 : 192), panel_width);
+  const int64_t blocks = ceil_div(channels, block);
+  const EvenParts bands(problem.batch * height.output, 7);
+  const auto run_tasks = [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t band = task / blocks;
+      const int64_t channel = task % blocks * block;
+      for (int64_t line = bands.first(band); line < bands.first(band + 1); ++line) {
+        convolve(line_of(problem, line, channel, std::min(block, channels - channel)));
+      }
+    }
+  };
+  pool.for_ranges(bands.count() * blocks, bands.size(0) * width.output * block * 3, run_tasks);
+}
+
 void convolve_depthwise(const Routines& routines, const Convolution& problem,
                         const Resources& resources) {
   const int64_t channels = problem.filter.input_channels;
-  const int64_t pixels = problem.batch * problem.window.output_pixels();
-  if (const LineRoutine routine = line_routine(routines, problem.window)) {
-    // A task goes down a band of lines in few enough channels for the window's lines to stay in L1.
-    const int64_t width = problem.window.axes[2].output;
-    const int64_t lines = pixels / width;
-    const int64_t held =
-        problem.window.axes[1].kernel * std::max<int64_t>(problem.window.axes[2].input, 1);
-    const int64_t block = even_part(
-        channels, std::max<int64_t>(9216 / held, problem.filter.taps > 9 ? 64 : 192), panel_width);
-    const int64_t blocks = ceil_div(channels, block);
-    const EvenParts bands(lines, 7);
-    resources.pool.for_ranges(bands.count() * blocks, bands.size(0) * width * block * 3,
-                              [&](int64_t begin, int64_t end) {
-                                for (int64_t task = begin; task < end; ++task) {
-                                  const int64_t channel = task % blocks * block;
-                                  for (int64_t line = bands.first(task / blocks);
-                                       line < bands.first(task / blocks + 1); ++line) {
-                                    convolve_line(routines, routine, problem, line, channel,
-                                                  std::min(block, channels - channel));
-                                  }
-                                }
-                              });
-    return;
+  if (const auto routine = line_routine(routines.depthwise, problem.window)) {
+    const FloatImages images{problem.input, problem.epilogue.residual, problem.output};
+    const SplitActivation activation(problem.epilogue.activation);
+    return for_each_line(problem, resources.pool, [&](const DepthwiseLine& line) {
+      routine(line, images);
+      if (!activation.has_rest()) return;
+      float* const y = problem.output + line.output_at;
+      if (line.channels == channels)
+        return routines.unary(activation.rest, y, y, line.outputs * channels);
+      routines.activate(activation.rest, y, line.outputs, line.channels, channels);
+    });
   }
 
+  const int64_t pixels = problem.batch * problem.window.output_pixels();
   float* const weights = resources.workspace.take<float>(problem.filter.taps * channels).data();
   unpack_panels(problem.weights, problem.filter.taps, channels, weights);
   resources.pool.for_ranges(pixels, channels * problem.filter.taps,

@@ -21,13 +21,11 @@ int64_t columns_of_task(const Tuning& tuning, int64_t patches) {
 }
 
 bool is_plain_three_by_three(const Convolution& problem) {
-  const auto& [depth, height, width] = problem.window.axes;
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  const bool is_flat =
-      depth.input == 1 && depth.output == 1 && depth.kernel == 1 && depth.pad_begin == 0;
-  return is_plain(height) && is_plain(width) && is_flat && problem.filter.groups == 1;
+  return is_plain(problem.window.axes[1]) && is_plain(problem.window.axes[2]) &&
+         problem.window.is_flat() && problem.filter.groups == 1;
 }
 
 /// The time for each pair of an input and an output channel, in multiply-adds. The constants are

@@ -20,6 +20,12 @@ struct ReducedAvx2 : Avx2 {
     _mm_storeu_si64(
         p, _mm_unpacklo_epi32(_mm256_castsi256_si128(packed), _mm256_extracti128_si256(packed, 1)));
   }
+  MI_INLINE static void store_bytes(void* p, Bits first, Bits second) {
+    const __m256i halves = _mm256_packs_epi32(as<__m256i>(first), as<__m256i>(second));
+    const __m128i bytes =
+        _mm_packus_epi16(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+    _mm_storeu_si128(static_cast<__m128i*>(p), _mm_shuffle_epi32(bytes, 0b11011000));
+  }
   MI_INLINE static void store_halves(void* p, Bits v) {
     const __m256i packed =
         _mm256_shuffle_epi8(as<__m256i>(v), _mm256_set1_epi64x(0x0d0c090805040100));

@@ -119,6 +119,10 @@ class Reference final : public ReducedKernels {
     });
   }
 
+  void run(const ByteDepthwise& layer, const Resources& resources) const override {
+    convolve_through_floats(*this, reference_kernels(), layer, resources);
+  }
+
   void run(const BlockwiseProduct& product, const Resources& resources) const override {
     const BlockwiseMatrix& b = product.b;
     const int64_t blocks = ceil_div(product.k, b.block_size);
@@ -175,6 +179,21 @@ Quantization Quantization::covering(float low, float high) {
   if (std::isinf(scale)) scale = high / 255 - low / 255;
   if (!std::isnormal(scale)) return {};
   return {scale, to_byte({scale, 0}, -low)};
+}
+
+void convolve_through_floats(const ReducedKernels& bytes, const KernelSet& floats,
+                             const ByteDepthwise& layer, const Resources& resources) {
+  const Workspace::Scope scope(resources.workspace);
+  const auto& [input, output] = layer.images;
+  const int64_t planes = layer.shape.batch * layer.shape.filter.input_channels;
+  const auto x = resources.workspace.take<float>(planes * layer.shape.window.input_pixels());
+  const auto y = resources.workspace.take<float>(planes * layer.shape.window.output_pixels());
+  Convolution problem = layer.without_images();
+  problem.input = x.data();
+  problem.output = y.data();
+  bytes.dequantize(input.quantization, input.bytes, x.data(), std::ssize(x));
+  floats.convolve(problem, resources);
+  bytes.quantize(output.quantization, y.data(), output.bytes, std::ssize(y));
 }
 
 const ReducedKernels& reduced_reference_kernels() {

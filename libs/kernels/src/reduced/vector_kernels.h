@@ -12,6 +12,7 @@ class ReducedVectorKernels final : public ReducedKernels {
 
   void run(const Bf16Layer& layer, const Resources& resources) const override;
   void run(const Int8Layer& layer, const Resources& resources) const override;
+  void run(const ByteDepthwise& layer, const Resources& resources) const override;
   void run(const BlockwiseProduct& product, const Resources& resources) const override;
 
   void quantize(Quantization how, const float* x, uint8_t* y, int64_t count) const override {

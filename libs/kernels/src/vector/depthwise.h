@@ -6,15 +6,52 @@
 
 namespace mi::kernels {
 
+/// How a strip gets at its images. The other way is in byte_depthwise.h.
+template <class Isa>
+class FloatAccess {
+ public:
+  using Images = FloatImages;
+
+  MI_INLINE FloatAccess(const DepthwiseLine& line, const Images& images)
+      : line_(line), images_(images) {}
+
+  MI_INLINE Vec<Isa> first_sum(Vec<Isa> bias) const { return bias; }
+
+  template <class Lanes>
+  MI_INLINE Vec<Isa> load(int64_t at, Lanes lanes) const {
+    return lanes.load(images_.input + at);
+  }
+
+  /// `for_each_output(image, visit)` calls `visit(sum, its place in the image)`.
+  template <class Lanes, class ForEachOutput>
+  MI_INLINE void finish(Vec<Isa> (&sums)[strip_length], Lanes lanes,
+                        const ForEachOutput& for_each_output) const {
+    if (images_.addend != nullptr)
+      for_each_output(images_.addend, [&](Vec<Isa>& sum, const float* x) { sum += lanes.load(x); });
+    if (line_.clamps) {
+      MI_UNROLL
+      for (Vec<Isa>& sum : sums) {
+        sum = clamp<Isa>(sum, line_.low, line_.high);
+      }
+    }
+    for_each_output(images_.output, [&](Vec<Isa> sum, float* y) { lanes.store(y, sum); });
+  }
+
+ private:
+  const DepthwiseLine& line_;
+  const Images images_;
+};
+
 /// Up to `strip_length` neighbouring outputs of a line.
-template <class Isa, int kernel, int stride>
+template <class Isa, class Access, int kernel, int stride>
 class DepthwiseStrip {
  public:
-  MI_INLINE DepthwiseStrip(const DepthwiseLine& line, int64_t first_output)
+  MI_INLINE DepthwiseStrip(const DepthwiseLine& line, const Access& access, int64_t first_output)
       : line_(line),
+        access_(access),
         outputs_(line.outputs - first_output),
-        input_at_((line.first_column + first_output * stride) * line.pixel_step),
-        output_at_(first_output * line.pixel_step) {
+        input_at_(line.input_at + (line.first_column + first_output * stride) * line.pixel_step),
+        output_at_(line.output_at + first_output * line.pixel_step) {
     const auto columns_before = [&](int64_t column) {
       const int64_t count = column - line.first_column - first_output * stride;
       return (1U << (count < 0 ? 0 : count < columns ? count : columns)) - 1;
@@ -45,7 +82,8 @@ class DepthwiseStrip {
   MI_INLINE void convolve(int64_t channel, Lanes lanes) const {
     const int64_t step = line_.pixel_step;
     V sums[strip_length];
-    const V bias = line_.bias != nullptr ? lanes.load(line_.bias + channel) : V{};
+    const V bias =
+        line_.bias != nullptr ? access_.first_sum(lanes.load(line_.bias + channel)) : V{};
     MI_UNROLL
     for (V& sum : sums) {
       sum = bias;
@@ -64,7 +102,7 @@ class DepthwiseStrip {
       MI_UNROLL
       for (int column = 0; column < columns; ++column, at += step) {
         if (((is_usual ? inside_ | middle : inside_) >> column & 1U) == 0) continue;
-        const V x = loaded_once(lanes.load(line_.input + at));
+        const V x = loaded_once(access_.load(at, lanes));
         MI_UNROLL
         for (int output = 0; output < strip_length; ++output) {
           const int tap = column - output * stride;
@@ -73,7 +111,7 @@ class DepthwiseStrip {
       }
     }
 
-    const auto for_each_output = [&](auto* place, const auto& visit) {
+    access_.finish(sums, lanes, [&](auto* place, const auto& visit) {
       place += output_at_ + channel;
       MI_UNROLL
       for (int output = 0; output < strip_length; ++output) {
@@ -81,19 +119,11 @@ class DepthwiseStrip {
         if (output > 0) place = opaque(place + step);
         visit(sums[output], place);
       }
-    };
-    if (line_.addend != nullptr)
-      for_each_output(line_.addend, [&](V& sum, const float* x) { sum += lanes.load(x); });
-    if (line_.clamps) {
-      MI_UNROLL
-      for (V& sum : sums) {
-        sum = clamp<Isa>(sum, line_.low, line_.high);
-      }
-    }
-    for_each_output(line_.output, [&](V sum, float* y) { lanes.store(y, sum); });
+    });
   }
 
   const DepthwiseLine& line_;
+  const Access& access_;
   int64_t outputs_;
   int64_t input_at_;
   int64_t output_at_;
@@ -101,12 +131,21 @@ class DepthwiseStrip {
   uint32_t inside_;
 };
 
-template <class Isa, int kernel, int stride>
-[[gnu::flatten]] void depthwise_line(const DepthwiseLine& described) {
+template <class Isa, class Access, int kernel, int stride>
+[[gnu::flatten]] void depthwise_line(const DepthwiseLine& described,
+                                     const typename Access::Images& images) {
   const DepthwiseLine line = described;  // A copy, which the stores cannot alias.
+  const Access access(line, images);
   for (int64_t output = 0; output < line.outputs; output += strip_length) {
-    DepthwiseStrip<Isa, kernel, stride>(line, output).run();
+    DepthwiseStrip<Isa, Access, kernel, stride>(line, access, output).run();
   }
+}
+
+template <class Isa, class Access>
+constexpr DepthwiseRoutines<typename Access::Images> depthwise_routines_for() {
+  return {{{depthwise_line<Isa, Access, 3, 1>, depthwise_line<Isa, Access, 3, 2>},
+           {depthwise_line<Isa, Access, 5, 1>, depthwise_line<Isa, Access, 5, 2>},
+           {depthwise_line<Isa, Access, 7, 1>, depthwise_line<Isa, Access, 7, 2>}}};
 }
 
 }  // namespace mi::kernels

@@ -31,6 +31,17 @@ MI_INLINE void store_bytes(uint8_t* p, Bits<Isa> v, FirstLanes<Isa> lanes) {
   std::memcpy(p, bytes, lanes.count);
 }
 
+/// Of two vectors whose lanes are below 256.
+template <class Isa>
+MI_INLINE void store_byte_pair(uint8_t* p, Bits<Isa> first, Bits<Isa> second) {
+  if constexpr (requires { Isa::store_bytes(p, first, second); }) {
+    Isa::store_bytes(p, first, second);
+  } else {
+    Isa::store_bytes(p, first);
+    Isa::store_bytes(p + Isa::lanes, second);
+  }
+}
+
 /// Unsigned, so that sums may wrap on the way to a result that fits.
 template <class Isa, class Lanes>
 MI_INLINE Bits<Isa> load_integers(const void* p, Lanes lanes) {
@@ -49,11 +60,19 @@ struct Steps {
         lowest(splat<Isa>(static_cast<float>(-how.zero_point))),
         highest(splat<Isa>(static_cast<float>(255 - how.zero_point))) {}
 
-  MI_INLINE V clamped(V steps) const { return Isa::min(Isa::max(steps, lowest), highest); }
-  MI_INLINE V nearest(V steps) const { return (clamped(steps) + rounder) - rounder; }
-  MI_INLINE Bits<Isa> to_bytes(V steps) const {
-    return as<Bits<Isa>>(clamped(steps) + rounder) + static_cast<uint32_t>(zero_point);
+  /// Only those from the nearest to `low` to the nearest to `high`, which are real numbers.
+  MI_INLINE Steps(Quantization how, float low, float high) : Steps(how) {
+    const V least = clamped(splat<Isa>(low / how.scale));
+    highest = clamped(splat<Isa>(high / how.scale));
+    lowest = least;
   }
+
+  MI_INLINE V clamped(V steps) const { return Isa::min(Isa::max(steps, lowest), highest); }
+  MI_INLINE static V whole(V clamped) { return (clamped + rounder) - rounder; }
+  MI_INLINE Bits<Isa> byte_of(V clamped) const {
+    return as<Bits<Isa>>(clamped + rounder) + (zero_point - std::bit_cast<uint32_t>(rounder));
+  }
+  MI_INLINE Bits<Isa> to_bytes(V steps) const { return byte_of(clamped(steps)); }
 
   int32_t zero_point;
   V lowest;
@@ -142,70 +161,6 @@ template <class Isa>
     any_unusual |= unusual[lane];
   }
   return any_unusual == 0 ? result : Range{__builtin_nanf(""), __builtin_nanf("")};
-}
-
-/// Turns integer sums into a layer's outputs. Most layers only scale them, and take a loop that has
-/// no tests for the rest.
-template <class Isa, bool only_scales, bool gives_bytes>
-[[gnu::flatten, gnu::noinline]] void rescale_rows(const Rescaling& described) {
-  using V = Vec<Isa>;
-  const Rescaling r = described;  // A copy, which the stores cannot alias.
-  const Quantization rounding = r.rounding != nullptr ? *r.rounding : Quantization();
-  const Steps<Isa> rounding_steps(rounding);
-  const float per_rounding_step = 1 / rounding.scale;
-  const float per_output_step = 1 / r.output.quantization.scale;
-  Steps<Isa> output_steps(r.output.quantization);
-  const Steps<Isa> whole_range = output_steps;
-  output_steps.lowest = whole_range.clamped(splat<Isa>(r.low * per_output_step));
-  output_steps.highest = whole_range.clamped(splat<Isa>(r.high * per_output_step));
-
-  // Down the columns, so that what belongs to them stays in registers.
-  for_each_vector<Isa>(r.columns, [&](int64_t column, auto lanes) {
-    const V bias = lanes.load(r.bias + column);
-    V scale{};
-    Bits<Isa> offset{};
-    const auto take_input = [&](Quantization input) {
-      scale = lanes.load(r.weights.scales + column) * input.scale;
-      offset = load_integers<Isa>(r.weights.sums + column, lanes) *
-               static_cast<uint32_t>(input.zero_point - r.byte_offset);
-    };
-    take_input(r.inputs[0]);
-    for (int64_t row = 0; row < r.rows; ++row) {
-      if (r.input_step != 0) take_input(r.inputs[row]);
-      Bits<Isa> sum = load_integers<Isa>(r.sums + row * r.sums_stride + column, lanes) - offset;
-      if (!only_scales && r.row_sums != nullptr) {
-        sum -= load_integers<Isa>(r.weights.zero_points + column, lanes) *
-               static_cast<uint32_t>(r.row_sums[row]);
-      }
-      V y = Isa::fma(to_floats<Isa>(as<Ints<Isa>>(sum)), scale, bias);
-      if constexpr (!only_scales) {
-        const int64_t at = row * r.residual_stride + column;
-        if (r.rounding != nullptr)
-          y = rounding_steps.nearest(y * per_rounding_step) * rounding.scale;
-        if (r.residual.floats != nullptr) y += lanes.load(r.residual.floats + at);
-        if (r.residual.bytes != nullptr) {
-          const auto [step, zero_point] = r.residual.quantization;
-          y += step * to_floats<Isa>(load_bytes(r.residual.bytes + at, lanes) - zero_point);
-        }
-      }
-      const int64_t at = row * r.output_stride + column;
-      if constexpr (gives_bytes) {
-        store_bytes(r.output.bytes + at, output_steps.to_bytes(y * per_output_step), lanes);
-      } else {
-        lanes.store(r.output.floats + at, clamp<Isa>(y, r.low, r.high));
-      }
-    }
-  });
-}
-
-template <class Isa>
-void rescale(const Rescaling& r) {
-  const bool only_scales = r.row_sums == nullptr && r.rounding == nullptr &&
-                           r.residual.floats == nullptr && r.residual.bytes == nullptr;
-  if (r.output.bytes != nullptr) {
-    return only_scales ? rescale_rows<Isa, true, true>(r) : rescale_rows<Isa, false, true>(r);
-  }
-  return only_scales ? rescale_rows<Isa, true, false>(r) : rescale_rows<Isa, false, false>(r);
 }
 
 }  // namespace mi::kernels

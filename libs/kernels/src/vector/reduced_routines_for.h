@@ -1,7 +1,8 @@
 #pragma once
 
 #include "vector/blockwise.h"
-#include "vector/quantization.h"
+#include "vector/byte_depthwise.h"
+#include "vector/rescaling.h"
 #include "vector/tile_tables.h"
 
 namespace mi::kernels {
@@ -28,6 +29,7 @@ constexpr ReducedRoutines reduced_routines_for() {
       .quantize_rows = quantize_rows<Isa>,
       .range = range<Isa>,
       .rescale = rescale<Isa>,
+      .depthwise = depthwise_routines_for<Isa, ByteAccess<Isa>>(),
       .blockwise_row = {blockwise_row<Isa, 4>, blockwise_row<Isa, 8>},
       .expand = expand<Isa>,
       .quantize = quantize<Isa>,

@@ -1,5 +1,5 @@
-// Linear and ConvNHWC with weights of bfloat16, int8 or blocks of a few bits. mi(5) has the
-// layouts.
+// Linear and ConvNHWC with weights of bfloat16, int8 or blocks of a few bits, or between bytes.
+// mi(5) has the layouts.
 
 #include "channels_last.h"
 #include "mi/core/arithmetic.h"
@@ -25,7 +25,7 @@ Status check_shape(const Inference& node, size_t slot, std::string_view what, co
 }
 
 /// Sets the output's shape for either kind of layer, and gives its filter.
-Result<Filter> infer_layer(Inference& node) {
+Result<Filter> infer_any_layer(Inference& node) {
   const Attributes& attributes = node.attributes();
   if (node.rank(0) == 0) return invalid("the input has no axis of channels");
   Filter filter{attributes.integer("input_channels"), attributes.integer("output_channels")};
@@ -45,12 +45,19 @@ Result<Filter> infer_layer(Inference& node) {
   MI_ASSIGN(const Shape weights, Shape::checked(sizes));
   if (weights.element_count() == 0) return invalid("the layer has no weights");
   filter.taps = weights.product(2, weights.rank());
-  if (filter.input_channels % filter.groups != 0 || !fits_words(filter)) {
-    return unsupported("each of {} groups needs a multiple of 4 channels", filter.groups);
+  if (filter.input_channels % filter.groups != 0) {
+    return invalid("{} channels do not make {} groups", filter.input_channels, filter.groups);
   }
   node.set_flops(product(shape) * (filter.group_inputs() * filter.taps) * 2);
   MI_TRY(set_epilogue_shape(node, std::move(shape)));
   return filter;
+}
+
+/// The same for a layer whose weights are words.
+Result<Filter> infer_layer(Inference& node) {
+  MI_ASSIGN(const Filter filter, infer_any_layer(node));
+  if (fits_words(filter)) return filter;
+  return unsupported("each of {} groups needs a multiple of 4 channels", filter.groups);
 }
 
 LayerShape shape_of(Call& call) {
@@ -177,6 +184,39 @@ constexpr Operator int8_layer(std::string_view name, std::string_view attributes
 
 MI_REGISTER_OPERATOR(int8_layer("LinearInt8", MI_LINEAR_ATTRIBUTES MI_INT8_ATTRIBUTES));
 MI_REGISTER_OPERATOR(int8_layer("ConvInt8", MI_CONV_ATTRIBUTES MI_INT8_ATTRIBUTES));
+
+Status infer_depthwise_bytes(Inference& node) {
+  const Attributes& attributes = node.attributes();
+  MI_TRY(check_quantization(attributes, "input"));
+  MI_TRY(check_quantization(attributes, "output"));
+  MI_ASSIGN(const Filter filter, infer_any_layer(node));
+  if (!filter.is_depthwise())
+    return invalid("each group must have one input and one output channel");
+  return check_shape(node, 1, "a weight", {packed_size(filter)});
+}
+
+Status forward_depthwise_bytes(Call& call) {
+  const Attributes& attributes = call.attributes();
+  const kernels::ByteImages images{{.bytes = call.input(0).data<uint8_t>(),
+                                    .quantization = *quantization_of(attributes, "input")},
+                                   {.bytes = call.output(0).mutable_data<uint8_t>(),
+                                    .quantization = *quantization_of(attributes, "output")}};
+  reduced_kernels(call.kernels())
+      .run(kernels::ByteDepthwise{shape_of(call), images, call.input(1).data<float>(),
+                                  call.input(2).data<float>(), fused_activation(attributes)},
+           call.resources());
+  return {};
+}
+
+MI_REGISTER_OPERATOR({
+    .name = "DepthwiseBytes",
+    .signature = "(x: uint8, weight: float32, bias: float32?) -> (y: uint8)",
+    .attributes = MI_CONV_ATTRIBUTES
+    "; input_scale: float; input_zero_point: int; output_scale: float; output_zero_point: int",
+    .infer = infer_depthwise_bytes,
+    .forward = forward_depthwise_bytes,
+    .traits = {.internal = true},
+});
 
 Status infer_blockwise(Inference& node) {
   const int64_t bits = node.attributes().integer("bits");

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "mi/kernels/for_each_tap.h"
 #include "mi/ops/operator.h"
 #include "mi/ops/window.h"
 #include "nn/arithmetic.h"
@@ -34,6 +35,25 @@ Status pool_channels_last(Call& call, Pooling::Kind kind) {
   call.kernels().pool({kind, x.dim(0), x.dim(-1), window_from(call, 1), x.data<float>(),
                        call.output(0).mutable_data<float>()},
                       call.resources());
+  return {};
+}
+
+Status max_pool_bytes(Call& call) {
+  const Window window = window_from(call, 1);
+  const int64_t channels = call.input(0).dim(-1);
+  const uint8_t* const x = call.input(0).data<uint8_t>();
+  uint8_t* const output = call.output(0).mutable_data<uint8_t>();
+  call.pool().for_ranges(call.input(0).dim(0) * window.output_pixels(),
+                         channels * window.taps() / 4 + 1, [&](int64_t begin, int64_t end) {
+                           for (int64_t pixel = begin; pixel < end; ++pixel) {
+                             const std::span y(output + pixel * channels, channels);
+                             std::ranges::fill(y, 0);
+                             kernels::for_each_tap(window, pixel, [&](int64_t, int64_t source) {
+                               std::transform(y.begin(), y.end(), x + source * channels, y.begin(),
+                                              [](uint8_t a, uint8_t b) { return std::max(a, b); });
+                             });
+                           }
+                         });
   return {};
 }
 
@@ -202,6 +222,15 @@ MI_REGISTER_OPERATOR({
     .attributes = max_attributes,
     .infer = infer_pool<1>,
     .forward = [](Call& call) { return pool_channels_last(call, Pooling::Kind::max); },
+    .traits = {.internal = true},
+});
+
+MI_REGISTER_OPERATOR({
+    .name = "MaxPoolBytes",
+    .signature = "(x: uint8) -> (y: uint8)",
+    .attributes = max_attributes,
+    .infer = infer_pool<1>,
+    .forward = max_pool_bytes,
     .traits = {.internal = true},
 });
 

@@ -1,7 +1,10 @@
-// QuantizeLinear and DequantizeLinear in the one form that the int8 layers use.
+// QuantizeLinear and DequantizeLinear in the one form that the int8 layers use, and tables from
+// such bytes to others.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 
 #include "mi/ops/operator.h"
 #include "mi/ops/quantization.h"
@@ -70,6 +73,49 @@ MI_REGISTER_OPERATOR({
     .attributes = "input_scale: float; input_zero_point: int",
     .infer = infer_dequantize,
     .forward = dequantize,
+    .traits = {.elementwise = true, .internal = true},
+});
+
+using ByteTable = std::array<uint8_t, 256>;
+
+Status infer_lookup(Inference& node) {
+  const std::span<const int64_t> table = node.attributes().integers("table");
+  const auto is_byte = [](int64_t entry) { return entry >= 0 && entry <= 255; };
+  if (table.size() != ByteTable().size() || !std::ranges::all_of(table, is_byte))
+    return invalid("\"table\" must have 256 entries from 0 to 255");
+  return infer_same_shape(node);
+}
+
+/// A word at a time, so that there are fewer loads and stores than bytes.
+void look_up(const ByteTable& table, const uint8_t* x, uint8_t* y, int64_t count) {
+  constexpr int bytes = sizeof(uint32_t);
+  for (; count >= bytes; count -= bytes, x += bytes, y += bytes) {
+    uint32_t word = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < bytes; ++i) {
+      word |= uint32_t{table[x[i]]} << 8 * i;
+    }
+    std::memcpy(y, &word, bytes);
+  }
+  std::transform(x, x + count, y, [&](uint8_t byte) { return table[byte]; });
+}
+
+Status forward_lookup(Call& call) {
+  ByteTable table;
+  std::ranges::copy(call.attributes().integers("table"), table.begin());
+  call.pool().for_ranges(call.input(0).size(), 1, [&](int64_t begin, int64_t end) {
+    look_up(table, call.input(0).data<uint8_t>() + begin,
+            call.output(0).mutable_data<uint8_t>() + begin, end - begin);
+  });
+  return {};
+}
+
+MI_REGISTER_OPERATOR({
+    .name = "LookupBytes",
+    .signature = "(x: uint8) -> (y: uint8)",
+    .attributes = "table: ints",
+    .infer = infer_lookup,
+    .forward = forward_lookup,
     .traits = {.elementwise = true, .internal = true},
 });
 

@@ -14,4 +14,7 @@ Status recognise_quantized_layers(Graph& graph);
 /// Moves biases, residuals, activations and conversions from and to bytes into those layers.
 Rules quantized_epilogue_rules();
 
+/// Makes one table of the element-wise nodes that lead from bytes to bytes.
+Rules byte_table_rules();
+
 }  // namespace mi::passes

@@ -40,22 +40,27 @@ struct Extended {
   Attributes attributes;
 };
 
-/// Whether `bytes` are read as what the layer wrote them as.
-bool reads_as_written(const Match& match) {
-  return quantization_of(match.node("layer").attributes, "output") ==
-         quantization_of(match.node("read").attributes, "input");
+/// Whether bytes mean the same as one node's output and as another's input.
+bool reads_as_written(const Node& writer, const Node& reader) {
+  return quantization_of(writer.attributes, "output") ==
+         quantization_of(reader.attributes, "input");
+}
+
+/// A layer that gives the floats that `reader` makes of its bytes.
+std::optional<Extended> with_rounded_sums(const Node& layer, const Node& reader) {
+  if (!is_bare(layer) || !reads_as_written(layer, reader)) return std::nullopt;
+  Extended extended(layer);
+  set_quantization(extended.attributes, "sum", *quantization_of(extended.attributes, "output"));
+  extended.attributes.erase("output_scale");
+  extended.attributes.erase("output_zero_point");
+  return extended;
 }
 
 /// The matched layer, with a float output. If the root reads it through bytes, their rounding moves
 /// inside.
 std::optional<Extended> with_float_output(const Match& match) {
-  Extended extended(match.node("layer"));
-  if (!match.id("read")) return is_float32(match["layer"]) ? std::optional(extended) : std::nullopt;
-  if (!is_bare(extended.layer) || !reads_as_written(match)) return std::nullopt;
-  set_quantization(extended.attributes, "sum", *quantization_of(extended.attributes, "output"));
-  extended.attributes.erase("output_scale");
-  extended.attributes.erase("output_zero_point");
-  return extended;
+  if (match.id("read")) return with_rounded_sums(match.node("layer"), match.node("read"));
+  return is_float32(match["layer"]) ? std::optional(Extended(match.node("layer"))) : std::nullopt;
 }
 
 bool fuse_bias(Rewriter& rewriter, const Match& match) {
@@ -93,7 +98,8 @@ bool fuse_activation(Rewriter& rewriter, const Match& match) {
 /// Zero is one of the numbers that bytes hold, so Relu gives the same before rounding as after.
 bool fuse_relu_through_bytes(Rewriter& rewriter, const Match& match) {
   Extended extended(match.node("layer"));
-  if (has_activation(extended.layer) || !reads_as_written(match)) return false;
+  if (has_activation(extended.layer) || !reads_as_written(extended.layer, match.node("read")))
+    return false;
   set_fused_activation(extended.attributes, {kernels::Unary::Kind::relu});
   rewriter.continue_from(extended.layer);
   const ValueId bytes = rewriter.add(extended.layer.op, extended.inputs, extended.attributes);
@@ -113,7 +119,9 @@ bool read_input_bytes(Rewriter& rewriter, const Match& match) {
   if (quantization_of(extended.attributes, "input") !=
       quantization_of(match.node("read").attributes, "input"))
     return false;
-  extended.inputs[0] = match.id("bytes");
+  extended.inputs[0] = match.id("moved") ? rewriter.add("Transpose", {match.id("bytes")},
+                                                        match.node("moved").attributes)
+                                         : match.id("bytes");
   return extended.replace_root(rewriter);
 }
 
@@ -126,9 +134,31 @@ bool read_residual_bytes(Rewriter& rewriter, const Match& match) {
 }
 
 bool drop_round_trip(Rewriter& rewriter, const Match& match) {
-  return quantization_of(match.root().attributes, "output") ==
-             quantization_of(match.node("read").attributes, "input") &&
+  return reads_as_written(match.root(), match.node("read")) &&
          rewriter.replace_with(match.id("bytes"));
+}
+
+/// The largest number has the largest byte.
+bool pool_bytes(Rewriter& rewriter, const Match& match) {
+  if (!reads_as_written(match.root(), match.node("read"))) return false;
+  rewriter.continue_from(match.node("pooled"));
+  return rewriter.replace("MaxPoolBytes", {match.id("bytes")}, match.node("pooled").attributes);
+}
+
+bool convolve_bytes(Rewriter& rewriter, const Match& match) {
+  const Node& convolution = match.node("convolved");
+  Attributes attributes = convolution.attributes;
+  const int64_t channels = attributes.integer("output_channels");
+  const Value& bytes = match["bytes"];
+  if (channels < 2 || attributes.integer("group") != channels || rank_of(bytes) < 1 ||
+      bytes.type.shape->back() != channels)
+    return false;
+  attributes.set("input_channels", channels);
+  set_quantization(attributes, "input", *quantization_of(match.node("read").attributes, "input"));
+  set_quantization(attributes, "output", *quantization_of(match.root().attributes, "output"));
+  rewriter.continue_from(convolution);
+  return rewriter.replace("DepthwiseBytes",
+                          {match.id("bytes"), match.id("weight"), match.id("bias")}, attributes);
 }
 
 #define MI_INT8 "LinearInt8|ConvInt8"
@@ -140,10 +170,14 @@ constexpr Rule rules[] = {
     {"Add(read:DequantizeBytes(" MI_LAYER "), residual)", fuse_residual},
     {"QuantizeBytes(layer:" MI_INT8 "(...))", write_bytes},
     {"QuantizeBytes(read:&DequantizeBytes(bytes))", drop_round_trip},
+    {"QuantizeBytes(pooled:MaxPoolNHWC(read:&DequantizeBytes(bytes)))", pool_bytes},
+    {"QuantizeBytes(convolved:ConvNHWC(read:&DequantizeBytes(bytes), weight, bias?))",
+     convolve_bytes},
     {"Relu(read:DequantizeBytes(" MI_LAYER "))", fuse_relu_through_bytes},
     {"Any(" MI_LAYER ", ...)", fuse_activation},
     {"Any(read:DequantizeBytes(" MI_LAYER "), ...)", fuse_activation},
     {MI_INT8 "(read:&DequantizeBytes(bytes), ...)", read_input_bytes},
+    {MI_INT8 "(moved:Transpose(read:DequantizeBytes(bytes)), ...)", read_input_bytes},
     {MI_INT8 "(x, weight, bias?, read:&DequantizeBytes(bytes), ...)", read_residual_bytes},
 };
 

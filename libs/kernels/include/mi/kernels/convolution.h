@@ -28,6 +28,11 @@ struct WindowAxis {
 struct Window {
   std::array<WindowAxis, 3> axes;
 
+  /// Whether there is no depth.
+  bool is_flat() const {
+    return axes[0].input == 1 && axes[0].output == 1 && axes[0].kernel == 1 &&
+           axes[0].pad_begin == 0;
+  }
   int64_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
   int64_t input_pixels() const { return axes[0].input * axes[1].input * axes[2].input; }
   int64_t output_pixels() const { return axes[0].output * axes[1].output * axes[2].output; }

@@ -100,6 +100,31 @@ struct Int8Layer {
   Reals<float, uint8_t> output;
 };
 
+struct ByteImages {
+  Reals<const float, const uint8_t> input;
+  Reals<float, uint8_t> output;
+};
+
+/// A depthwise convolution from bytes to bytes. It has too few products for each output to gain
+/// from integer sums, so its weights and sums are float32.
+struct ByteDepthwise {
+  Convolution without_images() const {
+    return {shape.batch,
+            shape.window,
+            shape.filter,
+            nullptr,
+            weights,
+            nullptr,
+            {bias, nullptr, activation}};
+  }
+
+  LayerShape shape;
+  ByteImages images;
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+  Unary activation;
+};
+
 /// A k by n matrix of unsigned integers: real = (integer - zero_point) * scale, with a scale and a
 /// zero point for each block of rows in each column. The last block is stored whole.
 struct BlockwiseMatrix {
@@ -134,6 +159,7 @@ class ReducedKernels {
 
   virtual void run(const Bf16Layer& layer, const Resources& resources) const = 0;
   virtual void run(const Int8Layer& layer, const Resources& resources) const = 0;
+  virtual void run(const ByteDepthwise& layer, const Resources& resources) const = 0;
   virtual void run(const BlockwiseProduct& product, const Resources& resources) const = 0;
 
   // These run on the calling thread.
