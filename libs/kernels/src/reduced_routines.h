@@ -55,12 +55,27 @@ struct Rescaling {
 /// How many vectors of columns a `BlockwiseRow` has.
 inline constexpr int blockwise_vectors = 4;
 
+/// Some elements of A as multiples of a power of two, in three signed bytes each.
+struct DigitGroup {
+  static constexpr int size = 32;
+  /// For the eight rows in a word of B, by digit: a word of the even rows and one of the odd ones.
+  using Digits = std::array<std::array<float, 2>, 3>;
+
+  std::array<Digits, size / 8> digits;
+  /// Infinite if an element is not finite.
+  float unit;
+  /// Of the multiples.
+  float sum;
+};
+
 /// One row of A times a few columns of a `BlockwiseMatrix`, straight from its words.
 struct BlockwiseRow {
   /// Whole blocks. Each element is divided by the `field_value` of its place in a word.
   const float* a;
   /// The sum of each block of A, as it was before that.
   const float* block_sums;
+  /// For `digit_row`, in the place of those two.
+  const DigitGroup* digits;
   int64_t blocks;
   BlockwiseMatrix b;
   int64_t first_column;
@@ -100,6 +115,9 @@ struct ReducedRoutines {
 
   /// For 4 and 8 bits.
   std::array<void (*)(const BlockwiseRow&), 2> blockwise_row;
+  /// For 4 bits in blocks of whole groups. Null where `blockwise_row` is as fast.
+  void (*to_digits)(const float* a, std::span<DigitGroup>);
+  void (*digit_row)(const BlockwiseRow&);
   /// Writes a block of a matrix of `k` rows as float panels.
   void (*expand)(const BlockwiseMatrix&, int64_t k, const BlockOfB&);
 

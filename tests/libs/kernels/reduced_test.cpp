@@ -338,6 +338,7 @@ TEST_P(Reduced, MultipliesByBlocksOfFourAndEightBits) {
     for (const auto [m, n, k, block] : {std::array<int64_t, 4>{1, 1, 1, 8},
                                         {1, 70, 100, 32},
                                         {2, 300, 48, 16},
+                                        {2, 41, 200, 64},
                                         {3, 17, 333, 24},
                                         {9, 130, 64, 128},
                                         {97, 384, 541, 32}}) {
@@ -361,6 +362,28 @@ TEST_P(Reduced, MultipliesByBlocksOfFourAndEightBits) {
       });
     }
   }
+}
+
+TEST_P(Reduced, MultipliesOneRowOfAnySizeByTheLargestNibbles) {
+  constexpr int64_t k = 64;
+  const Guarded<uint8_t> words(k * panel_width / 2, 1, 255, 255);
+  const Guarded<uint8_t> zero_points(panel_width, 1, 0, 0);
+  const Guarded<float> scales(panel_width, 1, 1, 1);
+  const BlockwiseMatrix b{4, k, reinterpret_cast<const uint32_t*>(words.data()), scales.data(),
+                          zero_points.data()};
+  const auto product_with = [&](float element) {
+    const std::vector<float> a(k, element);
+    float c = 0;
+    tested().run(BlockwiseProduct{1, 1, k, a.data(), b, &c}, serial_);
+    return c;
+  };
+  // Just under a power of two, and where the lower bytes of a number are at their ends.
+  for (const float size : {0x1.fffffep0F, 0x1.040404p0F, 0x1.fbfbf8p0F, 1e-25F, 1e30F, 0.0F}) {
+    EXPECT_NEAR(product_with(size), size * 15 * k, size * 15 * k * 1e-6);
+    EXPECT_NEAR(product_with(-size), -size * 15 * k, size * 15 * k * 1e-6);
+  }
+  EXPECT_FALSE(std::isfinite(product_with(INFINITY)));
+  EXPECT_TRUE(std::isnan(product_with(NAN)));
 }
 
 TEST_P(Reduced, QuantizesAsOnnxDoes) {

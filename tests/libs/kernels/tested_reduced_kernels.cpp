@@ -87,9 +87,8 @@ using Narrow = ReducedPortable<Portable<Floats8, Integers8, 16>, Ints8, Shorts16
 std::map<std::string, const ReducedKernels*> gather() {
   static const ReducedVectorKernels dot(portable_routines(16),
                                         reduced_routines_for<Wide, Bf16Dot, Int8Dot>());
-  ReducedRoutines like_avx2 = reduced_routines_for<Narrow>();
-  like_avx2.small_int8 = word_tiles<Narrow, SmallInt8Dot>();
-  static const ReducedVectorKernels widened(portable_routines(8), like_avx2);
+  static const ReducedVectorKernels widened(
+      portable_routines(8), with_short_sums<Narrow>(reduced_routines_for<Narrow>()));
   std::map<std::string, const ReducedKernels*> all{{"portable_dot", &dot},
                                                    {"portable_widened", &widened}};
   for (const KernelSet* set : available_kernel_sets()) {

@@ -71,9 +71,7 @@ struct ReducedAvx2 : Avx2 {
 }  // namespace
 
 ReducedRoutines avx2_reduced_routines() {
-  ReducedRoutines routines = reduced_routines_for<ReducedAvx2>();
-  routines.small_int8 = word_tiles<ReducedAvx2, SmallInt8Dot>();
-  return routines;
+  return with_short_sums<ReducedAvx2>(reduced_routines_for<ReducedAvx2>());
 }
 
 }  // namespace mi::kernels

@@ -12,13 +12,24 @@ namespace {
 /// With more rows than this, it pays to expand each weight once and use the float32 tiles.
 constexpr int64_t few_rows = 2;
 
-/// Row `row` of A, as `blockwise_row` wants it.
-BlockwiseRow prepare_row(const Routines& routines, const BlockwiseProduct& product, int64_t row,
-                         Workspace& workspace) {
+bool takes_digits(const ReducedRoutines& reduced, const BlockwiseMatrix& b) {
+  return reduced.digit_row != nullptr && b.bits == 4 && b.block_size % DigitGroup::size == 0;
+}
+
+/// Row `row` of A, as `blockwise_row` or `digit_row` wants it.
+BlockwiseRow prepare_row(const Routines& routines, const ReducedRoutines& reduced,
+                         const BlockwiseProduct& product, int64_t row, Workspace& workspace) {
   const BlockwiseMatrix& b = product.b;
   const int64_t blocks = ceil_div(product.k, b.block_size);
   const std::span<float> a = workspace.take<float>(blocks * b.block_size);
   std::fill(std::copy_n(product.a + row * product.k, product.k, a.begin()), a.end(), 0.0F);
+  BlockwiseRow prepared{.blocks = blocks, .b = b, .panels = ceil_div(product.n, panel_width)};
+  if (takes_digits(reduced, b)) {
+    const auto groups = workspace.take<DigitGroup>(std::ssize(a) / DigitGroup::size);
+    reduced.to_digits(a.data(), groups);
+    prepared.digits = groups.data();
+    return prepared;
+  }
 
   float* const block_sums = workspace.take<float>(blocks).data();
   for (int64_t block = 0; block < blocks; ++block) {
@@ -32,23 +43,28 @@ BlockwiseRow prepare_row(const Routines& routines, const BlockwiseProduct& produ
     std::transform(factors.begin(), factors.end(), &a[first], &a[first],
                    [](float factor, float x) { return factor * x; });
   }
-  return {a.data(), block_sums, blocks, b, 0, ceil_div(product.n, panel_width)};
+  prepared.a = a.data();
+  prepared.block_sums = block_sums;
+  return prepared;
 }
 
 void multiply_few_rows(const Routines& routines, const ReducedRoutines& reduced,
                        const BlockwiseProduct& product, const Resources& resources) {
   std::array<BlockwiseRow, few_rows> rows{};
   for (int64_t row = 0; row < product.m; ++row) {
-    rows[row] = prepare_row(routines, product, row, resources.workspace);
+    rows[row] = prepare_row(routines, reduced, product, row, resources.workspace);
   }
   const int64_t width = blockwise_vectors * routines.tuning.lanes;
+  const auto routine = takes_digits(reduced, product.b)
+                           ? reduced.digit_row
+                           : reduced.blockwise_row[product.b.bits == 4 ? 0 : 1];
   const Epilogue& epilogue = product.epilogue;
   const auto multiply_columns = [&](int64_t row, int64_t column) {
     std::array<float, blockwise_vectors * panel_width> sums;
     BlockwiseRow part = rows[row];
     part.first_column = column;
     part.sums = sums.data();
-    reduced.blockwise_row[product.b.bits == 4 ? 0 : 1](part);
+    routine(part);
 
     const int64_t count = std::min(width, product.n - column);
     const int64_t at = row * product.n + column;

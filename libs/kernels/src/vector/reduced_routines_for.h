@@ -2,6 +2,7 @@
 
 #include "vector/blockwise.h"
 #include "vector/byte_depthwise.h"
+#include "vector/nibbles.h"
 #include "vector/rescaling.h"
 #include "vector/tile_tables.h"
 
@@ -35,6 +36,15 @@ constexpr ReducedRoutines reduced_routines_for() {
       .quantize = quantize<Isa>,
       .dequantize = dequantize<Isa>,
   };
+}
+
+/// Adds the routines that need `pairs_of_bytes` and its fellows.
+template <class Isa>
+constexpr ReducedRoutines with_short_sums(ReducedRoutines routines) {
+  routines.small_int8 = word_tiles<Isa, SmallInt8Dot>();
+  routines.to_digits = Nibbles<Isa>::to_digits;
+  routines.digit_row = Nibbles<Isa>::multiply;
+  return routines;
 }
 
 }  // namespace mi::kernels

@@ -14,7 +14,7 @@
 //   dot_bf16(a, b, sum)          two of bfloat16
 //   dot_shorts(a, b, sum)        two of int16
 //   dot_bytes(a, b, sum)         four of uint8 by int8
-// Where `dot_bytes` takes several instructions, its steps serve `SmallInt8Dot`:
+// Where `dot_bytes` takes several instructions, its steps serve `SmallInt8Dot` and nibbles.h:
 //   pairs_of_bytes(a, b, replaced), add_pairs_of_bytes(a, b, sums)     two products in each 16 bits
 //   add_widened(sums, total)     adds both halves of each word to the total
 
