@@ -10,6 +10,13 @@ inline int64_t panel_index(int64_t rows, int64_t row, int64_t column) {
   return (column / panel_width * rows + row) * panel_width + column % panel_width;
 }
 
+/// Where an element lies in a matrix of `rows` rows, in any layout.
+inline int64_t element_index(const Matrix& matrix, int64_t rows, int64_t row, int64_t column) {
+  if (matrix.layout == Layout::panels) return panel_index(rows, row, column);
+  return matrix.layout == Layout::plain ? row * matrix.stride + column
+                                        : column * matrix.stride + row;
+}
+
 /// Where a weight lies in a packed filter. `input` counts within the group.
 inline int64_t filter_index(const Filter& filter, int64_t output, int64_t input, int64_t tap) {
   if (filter.is_depthwise()) return panel_index(filter.taps, tap, output);

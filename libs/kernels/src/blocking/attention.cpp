@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "blocking/product.h"
+#include "blocking/even_parts.h"
+#include "blocking/tile_stacks.h"
 #include "blocking/vector_kernels.h"
 #include "mi/core/float_mode.h"
 

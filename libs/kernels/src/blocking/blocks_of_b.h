@@ -1,6 +1,7 @@
 #pragma once
 
 #include "blocking/product_blocking.h"
+#include "packed_index.h"
 
 namespace mi::kernels {
 
@@ -54,13 +55,11 @@ class BlocksOfB {
       return packed_.panels;
     }
     const Matrix& b = product_.b;
+    const float* const source = data_ + element_index(b, blocking_.k, first_k, first_column_);
     if (b.layout == Layout::panels) {
       tile.b_panel_step = blocking_.k * panel_width;
-      return data_ + first_column_ * blocking_.k + first_k * panel_width;
+      return source;
     }
-    const float* const source = b.layout == Layout::plain
-                                    ? data_ + first_k * b.stride + first_column_
-                                    : data_ + first_column_ * b.stride + first_k;
     if (!blocking_.packs) {
       tile.b_row_step = b.stride;
       tile.b_panel_step = panel_width;

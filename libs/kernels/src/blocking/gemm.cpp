@@ -5,6 +5,7 @@
 #include "blocking/vector_kernels.h"
 #include "mi/core/arithmetic.h"
 #include "mi/core/float_mode.h"
+#include "packed_index.h"
 
 namespace mi::kernels {
 namespace {
@@ -63,7 +64,7 @@ void multiply_vector(const Routines& routines, const Gemm& problem, const Resour
     float* const y = (band == 0 ? problem.c : later_sums + (band - 1) * stride) + first;
     start_sums(routines, band == 0 ? problem.epilogue : Epilogue(), first, first, y, count);
     Matrix b = problem.b;
-    b.data += is_plain ? bands.first(band) * b.stride + first : first * b.stride;
+    b.data += element_index(b, problem.k, bands.first(band), first);
     routines.add_vector_product(problem.a.data + bands.first(band), b, bands.size(band), count, y);
   });
   for (int64_t band = 1; band < bands.count(); ++band) {

@@ -81,11 +81,12 @@ class Task {
   /// One call of the micro-kernel goes along a row of tiles, or down a stack of them if that row is
   /// little work.
   bool goes_down() const {
-    const bool is_shallow = tile_.runs * tile_.depth <= 64;
+    constexpr int64_t shallow_depth = 64;
+    constexpr int64_t tall_rows = 64;
+    constexpr int64_t narrow_columns = 192;
     const int64_t width = blocking_.tile_columns;
-    return columns_ <= (!is_shallow       ? width
-                        : product_.m > 64 ? std::max<int64_t>(3 * width, 192)
-                                          : 3 * width);
+    if (tile_.runs * tile_.depth > shallow_depth) return columns_ <= width;
+    return columns_ <= 3 * width || (product_.m > tall_rows && columns_ <= narrow_columns);
   }
 
   void multiply_block(BlocksOfB& blocks, int64_t start, bool is_first, bool is_last) {
@@ -201,59 +202,6 @@ class Task {
 
 Rows Rows::of_matrix(const float* data, int64_t rows, int64_t columns, int64_t stride) {
   return {data, {{{rows, stride}, {}, {}, {}}}, one_run, columns};
-}
-
-void multiply_stack(const Routines& routines, StridedRows<const float> a, int64_t rows,
-                    int64_t vectors, Tile& tile) {
-  const EvenParts heights(rows, routines.tuning.tile_rows[vectors - 1]);
-  tile.run_offsets = one_run;
-  tile.runs = 1;
-  tile.last_lanes = routines.tuning.lanes;
-  for (int64_t number = 0; number < heights.count(); number += tile.repeats) {
-    const int64_t height = heights.size(number);
-    for (int64_t i = 0; i < height; ++i) {
-      tile.a[i] = a.row(heights.first(number) + i);
-    }
-    tile.repeats = heights.same_size_from(number);
-    tile.steps = {.a = height * a.stride,
-                  .c = height * tile.c_stride,
-                  .prefetch = tile.prefetch_step * tile.depth};
-    routines.tiles.kernels[vectors - 1][height - 1](tile);
-    tile.c += tile.repeats * tile.steps.c;
-    if (tile.addend != nullptr) tile.addend += tile.repeats * tile.steps.c;
-    tile.prefetch += tile.repeats * tile.steps.prefetch;
-  }
-}
-
-void multiply_stacks(const Routines& routines, StridedRows<const float> a, int64_t rows,
-                     int64_t vectors, int64_t count, const Tile::Steps& steps, Tile& tile) {
-  const EvenParts heights(rows, routines.tuning.tile_rows[vectors - 1]);
-  const auto place = [&tile, b = tile.b, c = tile.c](int64_t b_offset, int64_t c_offset) {
-    tile.b = b + b_offset;
-    tile.c = c + c_offset;
-    if (tile.addend != nullptr) tile.addend = tile.c;
-  };
-  if (heights.count() > count) {
-    for (int64_t i = 0; i < count; ++i) {
-      place(i * steps.b, i * steps.c);
-      multiply_stack(routines, {a.data + i * steps.a, a.stride}, rows, vectors, tile);
-    }
-    return;
-  }
-  tile.run_offsets = one_run;
-  tile.runs = 1;
-  tile.last_lanes = routines.tuning.lanes;
-  tile.repeats = count;
-  tile.steps = steps;
-  tile.steps.prefetch = tile.prefetch_step * tile.depth;
-  for (int64_t number = 0; number < heights.count(); ++number) {
-    for (int64_t i = 0; i < heights.size(number); ++i) {
-      tile.a[i] = a.row(heights.first(number) + i);
-    }
-    place(0, heights.first(number) * tile.c_stride);
-    routines.tiles.kernels[vectors - 1][heights.size(number) - 1](tile);
-    tile.prefetch += count * tile.steps.prefetch;
-  }
 }
 
 void multiply(const Routines& routines, const Product& product, const Resources& resources) {

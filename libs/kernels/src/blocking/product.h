@@ -109,15 +109,6 @@ struct Product {
 /// Cuts a product into cache blocks and tiles, and shares them between threads.
 void multiply(const Routines& routines, const Product& product, const Resources& resources);
 
-/// Multiplies `rows` rows of `a` by one strip of B that is `vectors` whole vectors wide. `tile`
-/// says where B, C, the addend and the prefetch are; the prefetch is moved on.
-void multiply_stack(const Routines& routines, StridedRows<const float> a, int64_t rows,
-                    int64_t vectors, Tile& tile);
-
-/// The same for `count` products that lie `steps` apart.
-void multiply_stacks(const Routines& routines, StridedRows<const float> a, int64_t rows,
-                     int64_t vectors, int64_t count, const Tile::Steps& steps, Tile& tile);
-
 // The methods that `multiply` chooses between. Those that go past the FMA peak suit a product if
 // the CPU has them, and the product is large enough to pay for staging.
 

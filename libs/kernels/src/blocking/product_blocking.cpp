@@ -5,6 +5,12 @@
 namespace mi::kernels {
 namespace {
 
+// Heights of A from which other things than reading B set the pace.
+constexpr int64_t some_rows = 64;
+constexpr int64_t many_rows = 512;
+/// Half of the smallest L1.
+constexpr int64_t floats_in_l1 = 4096;
+
 /// Whether a tile is at most one panel, and so one cache line, wide.
 bool has_narrow_tiles(const Tuning& tuning) {
   return tuning.tile_vectors * tuning.lanes <= panel_width;
@@ -32,10 +38,10 @@ bool needs_packing(const Tuning& tuning, const Product& product, int64_t k) {
   if (product.make_b || product.b.layout == Layout::transposed) return true;
   if (product.b.layout == Layout::panels) return false;
   if (product.n % tuning.lanes != 0) return true;
+  const int64_t size = k * product.b.stride;
+  if (!has_narrow_tiles(tuning)) return product.m > many_rows && size > tuning.block_size;
   // A strip of one cache line a row does not stay in L1, unless all of B does.
-  return has_narrow_tiles(tuning)
-             ? product.m > (k * product.b.stride > 4096 ? tallest_tile(tuning, panel_width) : 64)
-             : product.m > 512 && k * product.b.stride > tuning.block_size;
+  return product.m > (size <= floats_in_l1 ? some_rows : tallest_tile(tuning, panel_width));
 }
 
 /// So that the copy reads long stretches.
@@ -61,7 +67,7 @@ bool has_costly_a(const Tuning& tuning, const Product& product, int64_t k) {
   const bool is_dense = product.n >= 3 * panel_width && k > 64 && k <= tuning.block_depth &&
                         product.a.axes[0].step == k;
   const bool is_float32_matrix = product.tiles == nullptr && product.a.run_offsets.size() == 1;
-  return has_narrow_tiles(tuning) && is_float32_matrix && product.m >= 512 &&
+  return has_narrow_tiles(tuning) && is_float32_matrix && product.m >= many_rows &&
          product.m * k > 4 * tuning.block_size && (is_wide || is_dense);
 }
 

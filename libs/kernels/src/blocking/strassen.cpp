@@ -64,18 +64,12 @@ void multiply_whole_units(const Routines& routines, const Product& product,
   }
 }
 
-int64_t offset_in_b(const Product& product, int64_t row, int64_t column) {
-  const Matrix& b = product.b;
-  if (b.layout == Layout::panels) return panel_index(product.a.depth, row, column);
-  return b.layout == Layout::plain ? row * b.stride + column : column * b.stride + row;
-}
-
 /// One product of a batch, from a column on.
 Product part_of(Product product, BatchOffsets at, int64_t column) {
   product.batch = {};
   product.n -= column;
   product.a.data += at.a;
-  product.b.data += at.b + offset_in_b(product, 0, column);
+  product.b.data += at.b + element_index(product.b, product.a.depth, 0, column);
   product.c += at.c + column;
   Epilogue& epilogue = product.epilogue;
   if (epilogue.bias != nullptr) epilogue.bias += (product.is_grouped ? at.c : 0) + column;
@@ -101,7 +95,7 @@ bool has_dense_operands(const Product& product, int64_t k) {
     return RowCursor(product.a, product.a.run_offsets[0], row).next()[column];
   };
   const auto of_b = [&](int64_t row, int64_t column) {
-    return product.b.data[offset_in_b(product, row, column)];
+    return product.b.data[element_index(product.b, product.a.depth, row, column)];
   };
   return is_dense(product.m, k, 1, of_a) &&
          (product.make_b || is_dense(product.a.depth, product.n, 6, of_b));
