@@ -106,6 +106,16 @@ TEST_P(WindowKernel, ConvolvesDepthwiseAtEveryWidth) {
   expect_convolution(image(axis(6, 3, 1, 2, 2), axis(6, 3, 1, 2, 2)), 3, 3, 3);
 }
 
+TEST_P(WindowKernel, ConvolvesDilatedDepthwiseWindowsInInterleavedStrips) {
+  for (const int64_t dilation : {2, 3, 5}) {
+    for (const int64_t pad : {0, 1, 4, 11}) {
+      expect_convolution(image(axis(5, 3, 1, 2, 2), axis(41, 3, 1, pad, dilation)), 19, 19, 19);
+      expect_convolution(image({}, axis(43, 5, 1, pad, dilation)), 16, 16, 16, Unary::Kind::silu);
+    }
+  }
+  expect_convolution(image({}, axis(1, 3, 1, 12, 4)), 8, 8, 8);
+}
+
 TEST_P(WindowKernel, ConvolvesThreeByThreeThroughWinogradAtEveryEdge) {
   for (const int64_t width : {7, 8, 9, 10}) {
     expect_convolution(image(axis(7, 3, 1, 1), axis(width, 3, 1, 1)), 16, 16);

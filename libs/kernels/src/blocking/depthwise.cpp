@@ -43,6 +43,20 @@ DepthwiseLine line_of(const Convolution& problem, int64_t line, int64_t channel,
           .high = activation.high};
 }
 
+/// Of a dilated window, every `dilation`th output from `first` on. Those read only every
+/// `dilation`th column, and so are a line without dilation.
+DepthwiseLine interleaved_part(DepthwiseLine line, int64_t dilation, int64_t first) {
+  const int64_t column = line.first_column + first;
+  const int64_t skipped = (column % dilation + dilation) % dilation;
+  line.input_at += skipped * line.pixel_step;
+  line.first_column = (column - skipped) / dilation;
+  line.width = ceil_div(std::max<int64_t>(line.width - skipped, 0), dilation);
+  line.output_at += first * line.pixel_step;
+  line.outputs = ceil_div(line.outputs - first, dilation);
+  line.pixel_step *= dilation;
+  return line;
+}
+
 /// Any window, a tap at a time. `weights` is [tap][channel].
 void convolve_pixel(const Routines& routines, const Convolution& problem, const float* weights,
                     int64_t pixel) {
@@ -74,7 +88,11 @@ void for_each_line(const Convolution& problem, ThreadPool& pool,
       const int64_t band = task / blocks;
       const int64_t channel = task % blocks * block;
       for (int64_t line = bands.first(band); line < bands.first(band + 1); ++line) {
-        convolve(line_of(problem, line, channel, std::min(block, channels - channel)));
+        const DepthwiseLine whole =
+            line_of(problem, line, channel, std::min(block, channels - channel));
+        for (int64_t first = 0; first < std::min(width.dilation, width.output); ++first) {
+          convolve(width.dilation == 1 ? whole : interleaved_part(whole, width.dilation, first));
+        }
       }
     }
   };
@@ -91,9 +109,9 @@ void convolve_depthwise(const Routines& routines, const Convolution& problem,
       routine(line, images);
       if (!activation.has_rest()) return;
       float* const y = problem.output + line.output_at;
-      if (line.channels == channels)
+      if (line.channels == line.pixel_step)
         return routines.unary(activation.rest, y, y, line.outputs * channels);
-      routines.activate(activation.rest, y, line.outputs, line.channels, channels);
+      routines.activate(activation.rest, y, line.outputs, line.channels, line.pixel_step);
     });
   }
 

@@ -10,7 +10,11 @@ template <class Images>
 auto line_routine(const DepthwiseRoutines<Images>& routines, const Window& window) {
   const WindowAxis& width = window.axes[2];
   const bool is_common = width.kernel == 3 || width.kernel == 5 || width.kernel == 7;
-  const bool fits = window.is_flat() && is_common && width.stride <= 2 && width.dilation == 1;
+  // Dilation leaves each strip fewer outputs to share its loads.
+  const bool has_strips = width.dilation == 1
+                              ? width.stride <= 2
+                              : width.stride == 1 && width.dilation <= width.output / 3;
+  const bool fits = window.is_flat() && is_common && has_strips;
   return fits ? routines[width.kernel / 2 - 1][width.stride - 1] : nullptr;
 }
 
