@@ -47,9 +47,39 @@ MI_INLINE void with_binary(Binary function, const Use& use) {
   // NOLINTEND(misc-redundant-expression)
 }
 
+/// Does as many of the first columns as make whole groups of vectors, and says how many.
+template <class Isa>
+[[gnu::flatten, gnu::noinline]] int64_t gelu_in_groups(const float* x, float* y, int64_t rows,
+                                                       int64_t columns, int64_t stride) {
+  constexpr int vectors = 4;
+  columns -= columns % (vectors * Isa::lanes);
+  for (int64_t row = 0; row < rows; ++row, x += stride, y += stride) {
+    for (int64_t first = 0; first < columns; first += vectors * Isa::lanes) {
+      Vec<Isa> group[vectors];
+      MI_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        group[v] = load<Isa>(x + first + v * Isa::lanes);
+      }
+      Maths<Isa>::gelu(group);
+      MI_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        store<Isa>(y + first + v * Isa::lanes, group[v]);
+      }
+    }
+  }
+  return columns;
+}
+
 template <class Isa>
 [[gnu::flatten, gnu::noinline]] void unary_rows(Unary function, const float* x, float* y,
                                                 int64_t rows, int64_t columns, int64_t stride) {
+  if (function.kind == Unary::Kind::gelu) {
+    const int64_t done = gelu_in_groups<Isa>(x, y, rows, columns, stride);
+    x += done;
+    y += done;
+    columns -= done;
+  }
+  if (columns == 0) return;
   with_unary<Isa>(function, [&](auto apply) {
     for (int64_t row = 0; row < rows; ++row, x += stride, y += stride) {
       for_each_vector<Isa>(

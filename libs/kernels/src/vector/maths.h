@@ -81,14 +81,21 @@ struct Maths {
   /// Where the normal distribution's tail is below 1e-18, and its fit ends.
   static constexpr float tail_end = 9;
 
-  /// P(Z > z) for z from 0 to `tail_end`, as 2 to a minimax polynomial: no division, and an
+  /// P(Z > z), for z from 0 to `tail_end`, is 2 to this minimax polynomial: no division, and an
   /// absolute error of 5e-8, also when multiplied by z.
-  MI_INLINE static V normal_tail(V z) {
-    const V exponent =
-        polynomial(z, -1.0F, -1.15110698F, -0.459189014F, -0.0525623779F, 0.00716733077F,
-                   -0.000221216089F, -0.000149759934F, 3.1454013e-05F, -2.15565941e-06F);
-    const V rounded = exponent + rounder;
-    return exp2_fraction(exponent - (rounded - rounder)) * power_of_two(rounded);
+  MI_INLINE static V log_of_tail(V z) {
+    // Even and odd terms apart, since one long chain would leave the CPU waiting.
+    const V square = z * z;
+    const V even = polynomial(square, -1.0F, -0.459189014F, 0.00716733077F, -0.000149759934F,
+                              -2.15565941e-06F);
+    const V odd =
+        polynomial(square, -1.15110698F, -0.0525623779F, -0.000221216089F, 3.1454013e-05F);
+    return Isa::fma(z, odd, even);
+  }
+
+  MI_INLINE static V exp2(V x) {
+    const V rounded = x + rounder;
+    return exp2_fraction(x - (rounded - rounder)) * power_of_two(rounded);
   }
 
   MI_INLINE static V erf(V x) {
@@ -96,12 +103,31 @@ struct Maths {
     const V series =
         x * (2 * std::numbers::inv_sqrtpi_v<float>)*polynomial(
                 x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
-    return abs(x) < 0.5F ? series : with_sign(fma<Isa>(-2, normal_tail(z), splat<Isa>(1)), x);
+    return abs(x) < 0.5F ? series : with_sign(fma<Isa>(-2, exp2(log_of_tail(z)), splat<Isa>(1)), x);
+  }
+
+  /// Several vectors take each step together, because the CPU does not look far enough ahead to
+  /// overlap them by itself.
+  template <int count>
+  MI_INLINE static void gelu(V (&x)[count]) {
+    V z[count];
+    V tail[count];
+    const auto step = [](V(&results)[count], const auto& formula) {
+      MI_UNROLL
+      for (int i = 0; i < count; ++i) {
+        results[i] = loaded_once(formula(i));
+      }
+    };
+    step(z, [&](int i) { return Isa::min(splat<Isa>(tail_end), abs(x[i])); });
+    step(tail, [&](int i) { return log_of_tail(z[i]); });
+    step(tail, [&](int i) { return exp2(tail[i]); });
+    step(x, [&](int i) { return Isa::fma(-z[i], tail[i], Isa::max(V{}, x[i])); });
   }
 
   MI_INLINE static V gelu(V x) {
-    const V z = Isa::min(splat<Isa>(tail_end), abs(x));
-    return Isa::fma(-z, normal_tail(z), Isa::max(V{}, x));
+    V one[] = {x};
+    gelu(one);
+    return one[0];
   }
 
   /// x (1 + tanh(u)) / 2 is x sigmoid(2u).
