@@ -43,17 +43,18 @@ Status max_pool_bytes(Call& call) {
   const int64_t channels = call.input(0).dim(-1);
   const uint8_t* const x = call.input(0).data<uint8_t>();
   uint8_t* const output = call.output(0).mutable_data<uint8_t>();
-  call.pool().for_ranges(call.input(0).dim(0) * window.output_pixels(),
-                         channels * window.taps() / 4 + 1, [&](int64_t begin, int64_t end) {
-                           for (int64_t pixel = begin; pixel < end; ++pixel) {
-                             const std::span y(output + pixel * channels, channels);
-                             std::ranges::fill(y, 0);
-                             kernels::for_each_tap(window, pixel, [&](int64_t, int64_t source) {
-                               std::transform(y.begin(), y.end(), x + source * channels, y.begin(),
-                                              [](uint8_t a, uint8_t b) { return std::max(a, b); });
-                             });
-                           }
-                         });
+  const auto pool_pixels = [&](int64_t begin, int64_t end) {
+    for (int64_t pixel = begin; pixel < end; ++pixel) {
+      const std::span y(output + pixel * channels, channels);
+      std::ranges::fill(y, 0);
+      kernels::for_each_tap(window, pixel, [&](int64_t, int64_t source) {
+        std::transform(y.begin(), y.end(), x + source * channels, y.begin(),
+                       [](uint8_t a, uint8_t b) { return std::max(a, b); });
+      });
+    }
+  };
+  const int64_t words = ceil_div(channels, sizeof(float)) * window.taps();
+  call.pool().for_ranges(call.input(0).dim(0) * window.output_pixels(), words, pool_pixels);
   return {};
 }
 
