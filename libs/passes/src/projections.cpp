@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "mi/ops/infer.h"
 #include "passes.h"
 
 namespace mi::passes {
@@ -47,14 +46,6 @@ std::vector<NodeId> siblings_above(const Graph& graph, const Node& attention) {
     return std::ranges::count(projections, input_of(id), input_of) > 1;
   });
   return siblings;
-}
-
-Result<NodeId> add_inferred(Graph& graph, const std::string& name, const std::string& op,
-                            const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs,
-                            const Attributes& attributes) {
-  MI_ASSIGN(const NodeId id, graph.add_node(name, op, inputs, outputs, attributes));
-  MI_TRY(infer_node(graph, id));
-  return id;
 }
 
 /// For `fold_constants` to make a constant of.

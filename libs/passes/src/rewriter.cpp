@@ -114,6 +114,14 @@ void Rewriter::retire_root(NodeId heir) {
   surely(graph_.set_absorbed(heir, std::move(merged)));
 }
 
+Result<NodeId> add_inferred(Graph& graph, const std::string& name, const std::string& op,
+                            const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs,
+                            const Attributes& attributes) {
+  MI_ASSIGN(const NodeId id, graph.add_node(name, op, inputs, outputs, attributes));
+  MI_TRY(infer_node(graph, id));
+  return id;
+}
+
 std::vector<std::string> remove_if_unused(Graph& graph, ValueId id) {
   std::vector<std::string> names;
   std::vector<ValueId> candidates{id};

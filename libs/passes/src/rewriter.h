@@ -81,6 +81,11 @@ using Rules = std::span<const Rule>;
 /// Applies rules until none fits. At each node the earlier rule wins.
 Status apply_rules(Graph& graph, std::initializer_list<Rules> rule_sets);
 
+/// For a pass that edits the graph by itself: adds a node, and infers its outputs.
+Result<NodeId> add_inferred(Graph& graph, const std::string& name, const std::string& op,
+                            const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs,
+                            const Attributes& attributes);
+
 /// Removes a value that nothing needs, its producer, and so on upwards. Gives the nodes' names.
 std::vector<std::string> remove_if_unused(Graph& graph, ValueId id);
 

@@ -39,9 +39,7 @@ class Widener {
       output = computed_[output] = graph_.add_value(graph_.value(output).name + "/float32");
     }
     MI_TRY(graph_.remove_node(id));
-    MI_ASSIGN(const NodeId wide,
-              graph_.add_node(node.name, node.op, inputs, outputs, node.attributes));
-    MI_TRY(infer_node(graph_, wide));
+    MI_TRY(add_inferred(graph_, node.name, node.op, inputs, outputs, node.attributes));
     for (size_t slot = 0; slot < outputs.size(); ++slot) {
       if (outputs[slot] == node.outputs[slot]) continue;
       MI_TRY(add_cast(outputs[slot], node.outputs[slot], DataType::float16));
@@ -103,9 +101,9 @@ class Widener {
   }
 
   Status add_cast(ValueId from, ValueId to, DataType dtype) {
-    MI_ASSIGN(const NodeId cast, graph_.add_node(graph_.value(to).name + "/Cast", "Cast", {from},
-                                                 {to}, {{"to", static_cast<int64_t>(dtype)}}));
-    return infer_node(graph_, cast);
+    MI_TRY(add_inferred(graph_, graph_.value(to).name + "/Cast", "Cast", {from}, {to},
+                        {{"to", static_cast<int64_t>(dtype)}}));
+    return {};
   }
 
   Graph& graph_;

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "mi/ops/activation.h"
-#include "mi/ops/infer.h"
 #include "mi/ops/quantization.h"
 #include "mi/passes/precision.h"
 #include "precision/precision_passes.h"
@@ -202,8 +201,7 @@ Result<ValueId> add_conversion(Graph& graph, const std::string& op, ValueId inpu
   const ValueId output = graph.add_value(name);
   Attributes attributes;
   set_quantization(attributes, role, how);
-  MI_ASSIGN(const NodeId node, graph.add_node(name, op, {input}, {output}, attributes));
-  MI_TRY(infer_node(graph, node));
+  MI_TRY(add_inferred(graph, name, op, {input}, {output}, attributes));
   return output;
 }
 

@@ -201,20 +201,18 @@ class Reducer {
     }
     const ValueId rows = graph_.add_value(gather.name + "/rows");
     MI_TRY(replace(id, gather, "Gather", {narrowed, gather.input(1)}, {rows}, gather.attributes));
-    MI_ASSIGN(const NodeId cast,
-              graph_.add_node(gather.name + "/Cast", "Cast", {rows}, gather.outputs,
-                              {{"to", static_cast<int64_t>(DataType::float32)}}));
+    MI_TRY(add_inferred(graph_, gather.name + "/Cast", "Cast", {rows}, gather.outputs,
+                        {{"to", static_cast<int64_t>(DataType::float32)}}));
     retire(source, narrowed);
-    return infer_node(graph_, cast);
+    return {};
   }
 
   Status replace(NodeId id, const Node& old, const std::string& op,
                  const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs,
                  const Attributes& attributes) {
     MI_TRY(graph_.remove_node(id));
-    MI_ASSIGN(const NodeId added, graph_.add_node(old.name, op, inputs, outputs, attributes));
-    MI_TRY(graph_.set_absorbed(added, old.absorbed));
-    return infer_node(graph_, added);
+    MI_ASSIGN(const NodeId added, add_inferred(graph_, old.name, op, inputs, outputs, attributes));
+    return graph_.set_absorbed(added, old.absorbed);
   }
 
   /// The heir takes the weight's name once nothing reads the weight.
