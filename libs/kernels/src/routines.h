@@ -23,6 +23,18 @@ inline constexpr int64_t longest_chain = 256;
 /// Sums of 16 bits go in chains of this many rows of B, or of two or four times as many.
 inline constexpr int64_t shortest_chain = 4;
 
+/// Tiles of up to this many rows can leave out the zeros of A.
+inline constexpr int most_listed_rows = 6;
+/// The length of a stretch that is listed has to be a multiple of this.
+inline constexpr int most_terms_at_once = 4;
+
+/// The places in a stretch of A, of at most `longest_chain`, where some row of a tile is not zero.
+struct Terms {
+  int64_t count;
+  /// With room for a whole vector's places at the end.
+  std::array<uint8_t, longest_chain + 16> places;
+};
+
 /// A few rows and vectors of a matrix product, summed in registers:
 /// `c = clamp(a b + bias + addend)`.
 struct Tile {
@@ -53,6 +65,9 @@ struct Tile {
   const int32_t* offsets;
   /// For bytes: how many rows of B may be summed in 16 bits (see `short_chain`), or 0.
   int64_t short_chain;
+  /// If not null, the tile may keep to these. Each run has one for every `longest_chain` of its
+  /// depth. B is in panels, and all repeats have the same rows.
+  const Terms* terms;
   bool clamps;
   float low;
   float high;
@@ -60,6 +75,8 @@ struct Tile {
   /// An address to pull into L2, and how many bytes it moves on for each row of B.
   uintptr_t prefetch;
   int64_t prefetch_step;
+  /// The same for each of the `terms`.
+  int64_t term_prefetch_step;
 
   /// How many tiles of this shape to do, and how far each lies from the one before.
   int64_t repeats;
@@ -81,6 +98,11 @@ struct Tiles {
   void (*widen_b)(const float* words, int64_t rows, float* floats) = nullptr;
   /// For Strassen's method. Null unless A is floats and vectors have 8 lanes.
   void (*multiply_strip)(const StripProduct&) = nullptr;
+  /// Lists a stretch of some rows. Null if the tiles take no `Terms`.
+  void (*list_terms)(std::span<const float* const> rows, int64_t offset, int64_t length,
+                     Terms&) = nullptr;
+  /// Of some rows of panels. Null for integers.
+  bool (*are_finite)(const float* words, int64_t rows) = nullptr;
 };
 
 /// Float32 micro-kernels, one panel wide, that pack B on the way: each repeat leaves a panel of

@@ -39,6 +39,14 @@ struct Portable {
     return count;
   }
 
+  static unsigned zero_lanes(Bits bits) {
+    unsigned zeros = 0;
+    for (int lane = 0; lane < lanes; ++lane) {
+      zeros |= (bits[lane] == 0 ? 1U : 0U) << lane;
+    }
+    return zeros;
+  }
+
   static Vec load_first(const float* p, int count) {
     Vec v{};
     std::memcpy(&v, p, count * sizeof(float));

@@ -293,6 +293,33 @@ TEST_P(Reduced, MultipliesSmallBytesExactlyInEveryShape) {
   }
 }
 
+TEST_P(Reduced, LeavesOutWordsOfZeros) {
+  for (const LayerShape& shape :
+       {convolution(7, 3, 1, 1, 128, 80), LayerShape::of_product(70, 130, 1056)}) {
+    const Guarded<uint8_t> bytes(input_size(shape), 2);
+    const GuardedFloats floats(input_size(shape), 3);
+    for (int64_t i = 0; i < input_size(shape); ++i) {
+      if ((i / 4 + i / shape.filter.input_channels / 9) % 8 == 0) continue;
+      bytes.data()[i] = 0;
+      floats.data()[i] = 0;
+    }
+    const RandomWeights random(shape, 128, false);
+    for (const int zero_point : {0, 3}) {
+      expect_floats(output_size(shape), 0, [&](float* y) {
+        return Int8Layer{.shape = shape,
+                         .input = {nullptr, bytes.data(), {0x1p-6F, zero_point}},
+                         .weights = random.weights,
+                         .output = {y}};
+      });
+    }
+    const Guarded<uint16_t> weights(word_panels_shape(shape.filter, 2).element_count(), 4, 0x3d80,
+                                    0x3f80);
+    expect_floats(output_size(shape), 1e-4, [&](float* y) {
+      return Bf16Layer{shape, floats.data(), nullptr, weights.data(), y};
+    });
+  }
+}
+
 TEST_P(Reduced, ConvolvesDepthwiseFromBytesToBytes) {
   const Unary activations[] = {{}, {Unary::Kind::relu}, {Unary::Kind::clip, -1.3F, 2.2F}};
   int turn = 0;

@@ -169,6 +169,14 @@ Product direct_product(const Convolution& problem, const Resources& resources, c
           .tiles = tiles};
 }
 
+float saving_by_skipping(const Tiles& tiles, const Convolution& problem) {
+  // The windows have about as many zeros as the pixels have.
+  const Filter& filter = problem.filter;
+  const Rows pixels = Rows::of_matrix(problem.input, problem.batch * problem.window.input_pixels(),
+                                      filter.group_inputs(), filter.input_channels);
+  return saving_by_skipping(tiles, pixels, pixels.axes[0].count, filter.group_outputs());
+}
+
 void VectorKernels::convolve(const Convolution& problem, const Resources& resources) const {
   const Filter& filter = problem.filter;
   if (problem.batch * problem.window.output_pixels() * filter.output_channels == 0) return;

@@ -11,6 +11,9 @@ namespace mi::kernels {
 Product direct_product(const Convolution& problem, const Resources& resources,
                        const Tiles* tiles = nullptr, std::span<const float> padding = {});
 
+/// As for a product, of the direct way.
+float saving_by_skipping(const Tiles& tiles, const Convolution& problem);
+
 void convolve_depthwise(const Routines& routines, const Convolution& problem,
                         const Resources& resources);
 

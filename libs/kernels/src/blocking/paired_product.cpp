@@ -24,7 +24,7 @@ struct Blocking {
               std::max<int64_t>(tuning.block_size / std::max(depth, paired_depth / 2) / paired_rows,
                                 4)),
         strips(ceil_div(product.n, panel_width), paired_panels) {
-    const int64_t products = std::max<int64_t>(std::ssize(product.batch), 1);
+    const int64_t products = product.count();
     // Where A and C outweigh B, threads do best with rows of their own: those are what they have
     // written in the layer before, and will read in the next.
     if (product.m > k * product.n / (k + product.n)) {
@@ -316,8 +316,7 @@ void multiply_paired(const Routines& routines, const Product& product, const Res
   for (Worker& worker : workers) {
     new (&worker) Worker(routines, product, blocking, resources.workspace);
   }
-  const int64_t products = std::max<int64_t>(std::ssize(product.batch), 1);
-  resources.pool.for_each(products * blocking.slabs * blocking.ranges,
+  resources.pool.for_each(product.count() * blocking.slabs * blocking.ranges,
                           [&](int64_t task, int worker) { workers[worker].run(task); });
 }
 

@@ -6,6 +6,7 @@
 #include "blocking/blocks_of_b.h"
 #include "blocking/epilogue.h"
 #include "blocking/product_blocking.h"
+#include "blocking/skipping.h"
 #include "mi/core/arithmetic.h"
 
 namespace mi::kernels {
@@ -20,36 +21,45 @@ struct WorkerMemory {
   alignas(buffer_alignment) PackedBlock packed;
   /// For `Product::finish`.
   float* sums;
+  /// For `Product::skips_zeros`.
+  std::optional<Skipper> skipper;
 };
 
 /// One task: some row tiles of one column block of one product.
 class Task {
  public:
   Task(const Routines& routines, const Product& product, const ProductBlocking& blocking,
-       int64_t number)
+       int64_t number, WorkerMemory& memory)
       : routines_(routines),
         product_(product),
         blocking_(blocking),
         tiles_(product.tiles_of(routines)),
-        activation_(product.epilogue.activation) {
+        activation_(product.epilogue.activation),
+        memory_(memory) {
     const int64_t per_product = blocking.row_blocks * blocking.column_blocks;
-    if (!product.batch.empty()) at_ = product.batch[number / per_product];
+    const int64_t member = number / per_product;
+    if (!product.batch.empty()) at_ = product.batch[member];
     number %= per_product;
     const int64_t inner = blocking.rows_outermost ? blocking.column_blocks : blocking.row_blocks;
     const int64_t row_block = blocking.rows_outermost ? number / inner : number % inner;
-    first_column_ =
-        (blocking.rows_outermost ? number % inner : number / inner) * blocking.block_columns;
+    const int64_t column_block = blocking.rows_outermost ? number % inner : number / inner;
+    if (memory.skipper) {
+      memory.skipper->start(member * blocking.row_blocks + row_block,
+                            member * blocking.column_blocks + column_block);
+    }
+    first_column_ = column_block * blocking.block_columns;
     columns_ = std::min(blocking.block_columns, product.n - first_column_);
     whole_tiles_ = columns_ / blocking.tile_columns;
     first_tile_ = blocking.heights.count() * row_block / blocking.row_blocks;
     last_tile_ = blocking.heights.count() * (row_block + 1) / blocking.row_blocks;
   }
 
-  void run(WorkerMemory& memory) {
-    sums_ = memory.sums;
+  void run() {
     tile_.short_chain = 0;
+    tile_.terms = nullptr;
     const Rows& a = product_.a;
-    BlocksOfB blocks(routines_, product_, blocking_, at_.b, first_column_, columns_, memory.packed);
+    BlocksOfB blocks(routines_, product_, blocking_, at_.b, first_column_, columns_,
+                     memory_.packed);
     blocks.aim_prefetch(tile_, first_tile_);
     for (int64_t run = 0; run < std::ssize(a.run_offsets); run += blocking_.block_runs) {
       for (int64_t start = 0; start < a.depth; start += blocking_.block_depth) {
@@ -58,6 +68,7 @@ class Task {
         tile_.depth = std::min(blocking_.block_depth, a.depth - start);
         const int64_t first_k = run * a.depth + start;
         b_ = blocks.open(first_k, first_tiles_can_copy(), tile_);
+        if (memory_.skipper) memory_.skipper->open(b_, columns_, tile_);
         multiply_block(blocks, start, first_k == 0,
                        first_k + tile_.runs * tile_.depth == blocking_.k);
       }
@@ -85,6 +96,7 @@ class Task {
     constexpr int64_t tall_rows = 64;
     constexpr int64_t narrow_columns = 192;
     const int64_t width = blocking_.tile_columns;
+    if (product_.skips_zeros) return false;
     if (tile_.runs * tile_.depth > shallow_depth) return columns_ <= width;
     return columns_ <= 3 * width || (product_.m > tall_rows && columns_ <= narrow_columns);
   }
@@ -139,6 +151,7 @@ class Task {
                        .prefetch = fetched};
         blocks.aim_prefetch_after_copy(tile_, tile - first_tile_);
         if (blocking_.fetches_a) aim_prefetch_at_rows(height);
+        if (memory_.skipper) memory_.skipper->give_terms(tile_, height);
         place_tiles(corner, 0, width, whole_tiles_);
         blocks.awaits_copy() ? blocks.multiply_and_copy(tile_, height)
                              : multiply_tiles(width, height);
@@ -150,7 +163,7 @@ class Task {
       }
       if (product_.finish) {
         (*product_.finish)(
-            {sums_, tile_.c_stride, row, stack * height, at_.c + first_column_, columns_});
+            {memory_.sums, tile_.c_stride, row, stack * height, at_.c + first_column_, columns_});
       } else if (activates) {
         routines_.activate(activation_.rest, product_.c + corner, stack * height, columns_,
                            product_.c_stride);
@@ -163,7 +176,7 @@ class Task {
   /// `corner` is the offset in C of the rows' first column of this task.
   void place_tiles(int64_t corner, int64_t column, int64_t width, int64_t repeats) {
     tile_.b = b_ + column / panel_width * tile_.b_panel_step;
-    tile_.c = (product_.finish ? sums_ : product_.c + corner) + column;
+    tile_.c = (product_.finish ? memory_.sums : product_.c + corner) + column;
     tile_.last_lanes = static_cast<int>((width - 1) & (routines_.tuning.lanes - 1)) + 1;
     tile_.bias = bias_ != nullptr ? bias_ + column : nullptr;
     tile_.addend = addend_ != nullptr ? addend_ + corner + column : nullptr;
@@ -184,13 +197,13 @@ class Task {
   const ProductBlocking& blocking_;
   const Tiles& tiles_;
   const SplitActivation activation_;
+  WorkerMemory& memory_;
   BatchOffsets at_;
   int64_t first_column_;
   int64_t columns_;
   int64_t first_tile_;
   int64_t last_tile_;
   int64_t whole_tiles_;
-  float* sums_;
   // Of the block at hand.
   const float* b_;
   const float* bias_;
@@ -206,17 +219,25 @@ Rows Rows::of_matrix(const float* data, int64_t rows, int64_t columns, int64_t s
 
 void multiply(const Routines& routines, const Product& product, const Resources& resources) {
   const bool is_float32 = product.tiles == nullptr && !product.make_b;
-  if (is_float32 && suits_pairing(routines, product))
-    return multiply_paired(routines, product, resources);
-  if (suits_strassen(routines, product)) return multiply_strassen(routines, product, resources);
+  const bool pairs = is_float32 && suits_pairing(routines, product);
+  const bool takes_strassen = suits_strassen(routines, product);
+  const float usual_saving = pairs ? 0.15F : takes_strassen ? 0.06F : 0;
+  const bool has_panels = product.b.layout == Layout::panels || product.make_b;
+  if (has_panels && saving_by_skipping(product.tiles_of(routines), product.a, product.m,
+                                       product.n) > usual_saving) {
+    Product skipping = product;
+    skipping.skips_zeros = true;
+    return multiply_ordinarily(routines, skipping, resources);
+  }
+  if (pairs) return multiply_paired(routines, product, resources);
+  if (takes_strassen) return multiply_strassen(routines, product, resources);
   multiply_ordinarily(routines, product, resources);
 }
 
 void multiply_ordinarily(const Routines& routines, const Product& product,
                          const Resources& resources) {
   const ProductBlocking blocking(routines.tuning, product, resources.pool.size());
-  const int64_t tasks = std::max<int64_t>(std::ssize(product.batch), 1) * blocking.row_blocks *
-                        blocking.column_blocks;
+  const int64_t tasks = product.count() * blocking.row_blocks * blocking.column_blocks;
   const Workspace::Scope scope(resources.workspace);
   const auto workers = resources.workspace.take<WorkerMemory>(resources.pool.size());
   const int64_t block_size =
@@ -224,11 +245,13 @@ void multiply_ordinarily(const Routines& routines, const Product& product,
   const int64_t sums_size =
       product.finish ? most_finished_tiles * max_tile_rows * blocking.block_columns : 0;
   for (WorkerMemory& memory : workers) {
-    memory = {{resources.workspace.take<float>(block_size).data()},
-              resources.workspace.take<float>(sums_size).data()};
+    new (&memory) WorkerMemory{{resources.workspace.take<float>(block_size).data()},
+                               resources.workspace.take<float>(sums_size).data()};
+    if (product.skips_zeros)
+      memory.skipper.emplace(product.tiles_of(routines), product, blocking, resources.workspace);
   }
   resources.pool.for_each(tasks, [&](int64_t task, int worker) {
-    Task(routines, product, blocking, task).run(workers[worker]);
+    Task(routines, product, blocking, task, workers[worker]).run();
   });
 }
 

@@ -86,6 +86,8 @@ struct Product {
   std::span<const BatchOffsets> batch;
   /// Whether the batch lies side by side in C, as groups do, so that its offsets move the bias too.
   bool is_grouped = false;
+  /// Whether tiles leave out the columns of A in which all their rows are zero. `multiply` decides.
+  bool skips_zeros = false;
 
   // For reduced precision. The functions are called from any thread.
 
@@ -101,6 +103,8 @@ struct Product {
   /// Takes the place of `c` and the epilogue, while the sums are in L1. Needs B in panels.
   std::optional<FunctionRef<void(const Sums&)>> finish;
 
+  int64_t count() const { return std::max<int64_t>(std::ssize(batch), 1); }
+
   const Tiles& tiles_of(const Routines& routines) const {
     return tiles != nullptr ? *tiles : routines.tiles;
   }
@@ -114,6 +118,10 @@ void multiply(const Routines& routines, const Product& product, const Resources&
 
 void multiply_ordinarily(const Routines& routines, const Product& product,
                          const Resources& resources);
+
+/// The share of its time that a product with B in panels would save by `skips_zeros`, going by a
+/// sample of A.
+float saving_by_skipping(const Tiles& tiles, const Rows& a, int64_t m, int64_t n);
 
 bool suits_pairing(const Routines& routines, const Product& product);
 void multiply_paired(const Routines& routines, const Product& product, const Resources& resources);

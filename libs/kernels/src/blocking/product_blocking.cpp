@@ -28,8 +28,9 @@ int64_t tile_width(const Tuning& tuning, int64_t rows, int64_t columns) {
   return tuning.tile_vectors * tuning.lanes;
 }
 
-int64_t tallest_tile(const Tuning& tuning, int64_t columns) {
-  return tuning.tile_rows[ceil_div(columns, tuning.lanes) - 1];
+int64_t tallest_tile(const Tuning& tuning, const Product& product, int64_t columns) {
+  const int rows = tuning.tile_rows[ceil_div(columns, tuning.lanes) - 1];
+  return product.skips_zeros ? std::min(rows, most_listed_rows) : rows;
 }
 
 /// A plain B is read where it lies, a strip that fits in L1 at a time, unless it is too ragged for
@@ -41,7 +42,8 @@ bool needs_packing(const Tuning& tuning, const Product& product, int64_t k) {
   const int64_t size = k * product.b.stride;
   if (!has_narrow_tiles(tuning)) return product.m > many_rows && size > tuning.block_size;
   // A strip of one cache line a row does not stay in L1, unless all of B does.
-  return product.m > (size <= floats_in_l1 ? some_rows : tallest_tile(tuning, panel_width));
+  return product.m >
+         (size <= floats_in_l1 ? some_rows : tallest_tile(tuning, product, panel_width));
 }
 
 /// So that the copy reads long stretches.
@@ -75,9 +77,8 @@ bool has_costly_a(const Tuning& tuning, const Product& product, int64_t k) {
 int64_t wanted_tasks(const Product& product, int64_t k, int threads) {
   constexpr int64_t least_work = 1 << 17;
   if (threads == 1) return 1;
-  const int64_t products = std::max<int64_t>(std::ssize(product.batch), 1);
   const int64_t work = std::max<int64_t>(product.m, 8) * product.n * k;
-  return std::clamp<int64_t>(work / least_work, 1, ceil_div(16 * threads, products));
+  return std::clamp<int64_t>(work / least_work, 1, ceil_div(16 * threads, product.count()));
 }
 
 }  // namespace
@@ -85,7 +86,7 @@ int64_t wanted_tasks(const Product& product, int64_t k, int threads) {
 ProductBlocking::ProductBlocking(const Tuning& tuning, const Product& product, int threads)
     : k(std::ssize(product.a.run_offsets) * product.a.depth),
       tile_columns(even_part(product.n, tile_width(tuning, product.m, product.n), panel_width)),
-      heights(product.m, tallest_tile(tuning, std::min(tile_columns, product.n))),
+      heights(product.m, tallest_tile(tuning, product, std::min(tile_columns, product.n))),
       packs(needs_packing(tuning, product, k)),
       rows_outermost(!packs && product.m > product.n),
       fetches_a(has_costly_a(tuning, product, k)) {
@@ -112,7 +113,8 @@ void ProductBlocking::cut_depth(const Tuning& tuning, const Product& product) {
   } else if (packs) {
     most = std::min(most, longest_copied_depth);
   }
-  block_depth = even_part(product.a.depth, most);
+  block_depth = even_part(product.a.depth, most,
+                          product.a.depth % most_terms_at_once == 0 ? most_terms_at_once : 1);
   if (block_depth == product.a.depth) {
     block_runs = even_part(std::ssize(product.a.run_offsets), most / block_depth);
   }

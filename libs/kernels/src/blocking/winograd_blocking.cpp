@@ -66,8 +66,9 @@ const WinogradMethod* best_winograd_method(const Routines& routines, const Tiles
   if (!is_plain_three_by_three(problem) || problem.filter.input_channels < least_winograd_channels)
     return nullptr;
   const WinogradMethod* best = nullptr;
-  auto least_cost =
-      static_cast<double>(problem.batch * problem.window.output_pixels() * problem.filter.taps);
+  double least_cost =
+      static_cast<double>(problem.batch * problem.window.output_pixels() * problem.filter.taps) *
+      (1 - saving_by_skipping(routines.tiles, problem));
   for (const WinogradMethod& method : routines.winograd) {
     const double cost =
         cost_of({routines, tiles, problem, method}, problem.filter, routines.tuning.lanes);

@@ -18,6 +18,10 @@ struct Avx2 {
   MI_INLINE static Vec min(Vec a, Vec b) { return _mm256_min_ps(a, b); }
   MI_INLINE static Vec max(Vec a, Vec b) { return _mm256_max_ps(a, b); }
 
+  MI_INLINE static unsigned zero_lanes(Bits bits) {
+    return _mm256_movemask_ps(reinterpret_cast<Vec>(bits == 0));
+  }
+
   MI_INLINE static Vec load_first(const float* p, int count) {
     const __m256i lane_numbers = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     return _mm256_maskload_ps(p, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), lane_numbers));

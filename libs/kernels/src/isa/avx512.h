@@ -28,6 +28,11 @@ struct Avx512 {
     _mm512_mask_storeu_ps(p, mask(count), v);
   }
 
+  MI_INLINE static unsigned zero_lanes(Bits bits) {
+    const auto words = reinterpret_cast<__m512i>(bits);
+    return _mm512_testn_epi32_mask(words, words);
+  }
+
   MI_INLINE static int count_above(Vec a, Vec b) {
     return __builtin_popcount(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ));
   }

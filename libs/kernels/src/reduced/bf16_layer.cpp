@@ -6,8 +6,17 @@
 namespace mi::kernels {
 namespace {
 
-/// From this many rows on, it pays to widen each weight once rather than in every tile.
-constexpr int64_t many_rows = 512;
+/// Whether to widen each weight once rather than in every tile: for many rows, or because only the
+/// tiles of float32 skip zeros. That costs some rows' time, while the floats stay in L3.
+bool pays_to_widen(const Routines& routines, const Convolution& problem) {
+  constexpr int64_t many_rows = 512;
+  constexpr float cost_in_rows = 14;
+  constexpr int64_t floats_in_l3 = 1 << 22;
+  const int64_t rows = problem.batch * problem.window.output_pixels();
+  return rows >= many_rows ||
+         (packed_size(problem.filter) <= floats_in_l3 &&
+          saving_by_skipping(routines.tiles, problem) * static_cast<float>(rows) > cost_in_rows);
+}
 
 /// Multiplies as float32 does, after widening the weights, which are words at first. With an odd
 /// number of channels, half of each tap's last word is left out.
@@ -84,7 +93,7 @@ void ReducedVectorKernels::run(const Bf16Layer& layer, const Resources& resource
     widened.epilogue = layer.epilogue;
     if (const WinogradMethod* method = best_winograd_method(routines_, tiles, widened))
       return convolve_winograd(routines_, tiles, widened, *method, resources);
-    if (widened.batch * widened.window.output_pixels() >= many_rows)
+    if (pays_to_widen(routines_, widened))
       return multiply_widened(routines_, tiles, widened, resources);
   }
   Product product = image.times(layer.weights);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "routines.h"
+#include "vector/terms.h"
 #include "vector/tile_sums.h"
 
 namespace mi::kernels {
@@ -23,12 +24,18 @@ struct FloatArithmetic {
 template <class Arithmetic>
 concept has_short_sums = Arithmetic::has_short_sums;
 
+template <class Isa, class Arithmetic>
+concept takes_terms = finds_zeros<Isa> && Arithmetic::parts == 1 && !has_short_sums<Arithmetic>;
+
 /// The one micro-kernel behind matrix products, convolution and attention. A is read where it
 /// lies, one broadcast at a time, which costs no more than reading a packed copy would.
 template <class Isa, class Arithmetic, int rows, int vectors, bool copies_b = false>
 class MicroKernel {
  public:
   static void run(const Tile& tile) {
+    if constexpr (takes_terms<Isa, Arithmetic> && is_large && !copies_b) {
+      if (tile.terms != nullptr) return run_listed(tile);
+    }
     if constexpr (unrolled > 1 && !copies_b) {
       const bool is_dense = tile.b_row_step == panel_width && tile.last_lanes == Isa::lanes;
       if (is_dense && tile.runs * tile.depth <= longest_chain)
@@ -44,6 +51,7 @@ class MicroKernel {
   using V = Vec<Isa>;
   static constexpr int parts = Arithmetic::parts;
   static constexpr bool is_float32 = std::is_same_v<Arithmetic, FloatArithmetic<Isa>>;
+  static constexpr bool is_large = rows <= most_listed_rows && 2 * rows * vectors >= Isa::registers;
   /// With few registers a row of B is so little work that the loop's own instructions count.
   static constexpr int unrolled =
       is_float32 && Isa::registers <= 16 && rows > 1 && rows* vectors >= 8 ? 4 : 1;
@@ -55,7 +63,9 @@ class MicroKernel {
       kernel.start(tile(), repeat, tile().last_lanes);
       // Integer sums are exact, and the rounding of bfloat16 dwarfs that of a long chain.
       if constexpr (is_float32) {
-        kernel.accumulate_in_chains(tile(), repeat);
+        kernel.accumulate_in_chains(tile(), [&](int64_t start, int64_t length) {
+          kernel.add_stretch(tile(), start + repeat * tile().steps.a + length, length);
+        });
       } else {
         kernel.accumulate(tile(), repeat);
       }
@@ -96,6 +106,36 @@ class MicroKernel {
       kernel.prefetch_ += gaps.prefetch;
       bias += gaps.bias;
       kernel.finish(tile, offset, 0, Isa::lanes);
+    }
+  }
+
+  /// Leaves out zeros, and so gives the same sums as the other ways do.
+  [[gnu::flatten, gnu::noinline]] static void run_listed(const Tile& described) {
+    const auto tile = [&]() -> const Tile& { return *opaque(&described); };
+    for (int64_t repeat = 0; repeat < described.repeats; ++repeat) {
+      MicroKernel kernel;
+      kernel.start(tile(), repeat, tile().last_lanes);
+      const Terms* terms = tile().terms;
+      kernel.accumulate_in_chains(tile(), [&](int64_t start, int64_t length) {
+        kernel.find_rows(tile(), start);
+        kernel.add_terms(*terms++, tile().b_panel_step, tile().term_prefetch_step);
+        kernel.b_ += length * panel_width;
+      });
+      kernel.finish(tile(), repeat * tile().steps.c, repeat * tile().steps.bias, tile().last_lanes);
+    }
+  }
+
+  MI_INLINE void add_terms(const Terms& terms, int64_t b_panel_step, int64_t prefetch_step) {
+    constexpr int at_once = terms_at_once<Isa>;
+    const uint8_t* const end = terms.places.data() + terms.count;
+    for (const uint8_t* place = terms.places.data(); place != end; place += at_once) {
+      prefetch_to_l2(prefetch_);
+      prefetch_ += at_once * prefetch_step;
+      MI_UNROLL
+      for (int i = 0; i < at_once; ++i) {
+        const int64_t k = place[i];
+        multiply_row(k, b_ + k * panel_width, b_panel_step, 0, multiply_add);
+      }
     }
   }
 
@@ -183,20 +223,22 @@ class MicroKernel {
     } while (++run < tile.runs);
   }
 
-  MI_INLINE void accumulate_in_chains(const Tile& tile, int64_t repeat) {
+  /// `add_products(start, length)` takes each stretch of at most `longest_chain`.
+  template <class AddProducts>
+  MI_INLINE void accumulate_in_chains(const Tile& tile, const AddProducts& add_products) {
     V earlier[rows * vectors];
     bool has_earlier = false;
     int64_t chain = 0;
     for (int64_t run = 0, done = 0;;) {
       const int64_t length = tile.depth - done < longest_chain ? tile.depth - done : longest_chain;
+      add_products(tile.run_offsets[run] + done, length);
       done += length;
-      add_stretch(*opaque(&tile), tile.run_offsets[run] + repeat * tile.steps.a + done, length);
       if (done == tile.depth) {
         if (++run == tile.runs) break;
         done = 0;
       }
       chain += length;
-      if (chain + length <= longest_chain) continue;
+      if (!is_float32 || chain + length <= longest_chain) continue;
       chain = 0;
       if (std::exchange(has_earlier, true)) add(opaque(earlier));
       set_aside(opaque(earlier));
@@ -234,10 +276,7 @@ class MicroKernel {
       for (int i = 0; i < b_rows * parts; ++i) {
         // Loading B again for each part takes fewer registers than keeping it.
         multiply_row(k + i, i % parts == 0 ? b_ : opaque(b_), b_panel_step, i % parts,
-                     [](V a, V b, V sum) {
-                       return unrolled > 1 ? fma_in_place<Isa>(a, b, sum)
-                                           : Arithmetic::multiply_add(a, b, sum);
-                     });
+                     multiply_add);
         if (i % parts == parts - 1) b_ += b_row_step;
       }
       return k + b_rows * parts;
@@ -266,6 +305,10 @@ class MicroKernel {
       earlier[i] = std::exchange(sums_.at[i / vectors][i % vectors], V{});
     }
   }
+
+  static constexpr auto multiply_add = [](V a, V b, V sum) {
+    return unrolled > 1 ? fma_in_place<Isa>(a, b, sum) : Arithmetic::multiply_add(a, b, sum);
+  };
 
   template <class MultiplyAdd>
   MI_INLINE void multiply_row(int64_t k, const float* b, int64_t panel_step, int part,

@@ -55,6 +55,10 @@ constexpr Tiles tiles_for() {
     tiles.widen_b = widen_b<Isa, Arithmetic>;
   if constexpr (has_strassen<Isa> && multiplies_floats)
     tiles.multiply_strip = StripKernel<Isa, Arithmetic>::run;
+  if constexpr (takes_terms<Isa, Arithmetic>) {
+    tiles.list_terms = list_terms<Isa>;
+    if constexpr (Arithmetic::has_float_sums) tiles.are_finite = are_finite<Isa, Arithmetic>;
+  }
   return tiles;
 }
 
