@@ -27,29 +27,49 @@ struct WordTiles {
   uint8_t (*short_chain)(const float* row, std::span<const int64_t> runs, int64_t depth) = nullptr;
 };
 
-/// The last step of an `Int8Layer`, for a few rows of its sums. Everything starts at their corner.
+/// The last steps of an `Int8Layer`. A sum becomes `(sum - offset) * scale + bias`, in steps of the
+/// rounding if there is one, and else of the output. A step of floats is 1.
 struct Rescaling {
-  const float* sums;
-  int64_t sums_stride;
   int64_t rows;
-  int64_t columns;
+  /// Of the output and the residual.
+  int64_t stride;
 
-  /// That of a row is at `row * input_step`.
+  /// By column. The offsets are null if all are zero.
+  const int32_t* offsets;
+  const float* scales;
+  const float* biases;
+  /// Null, or a factor for the scales in each row, and one for the offsets: the zero point less
+  /// `byte_offset`.
   const Quantization* inputs;
-  int64_t input_step;
   int32_t byte_offset;
-  /// For each row, the sum of its bytes less their zero point, if the weights have zero points.
+
+  /// Null unless the weights have zero points. By group and row, the sum of the input's bytes less
+  /// their zero point.
   const int32_t* row_sums;
-  Int8Weights weights;
-  /// Not null.
-  const float* bias;
-  const Quantization* rounding;
-  Reals<const float, const uint8_t> residual;
-  int64_t residual_stride;
+  int64_t group_columns;
+  const int32_t* weight_zero_points;
+
+  // From here on, all is in steps of the output.
+
+  bool rounds;
+  Quantization rounding;
+
+  /// At least one is null.
+  const float* residual_floats;
+  const uint8_t* residual_bytes;
+  float residual_step;
+  float residual_of_byte_zero;
+
+  /// For bytes, these are within what bytes can hold.
   float low;
   float high;
-  Reals<float, uint8_t> output;
-  int64_t output_stride;
+  /// Whether `low` is above byte 0.
+  bool clamps_low;
+
+  /// If both are null, floats take the place of the sums.
+  float* output_floats;
+  uint8_t* output_bytes;
+  int32_t output_zero_point;
 };
 
 /// How many vectors of columns a `BlockwiseRow` has.
@@ -110,7 +130,7 @@ struct ReducedRoutines {
   void (*quantize_rows)(Quantization, const Encoding&);
   /// With zero in it. Both ends are NaN if any element is not finite.
   Range (*range)(const float* x, int64_t count);
-  void (*rescale)(const Rescaling&);
+  void (*rescale)(const Rescaling&, const Sums&);
   DepthwiseRoutines<ByteImages> depthwise;
 
   /// For 4 and 8 bits.

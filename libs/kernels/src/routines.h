@@ -110,6 +110,17 @@ struct Tiles {
 inline constexpr int least_copying_rows = 4;
 using CopyingTiles = std::array<void (*)(const Tile&), 3>;
 
+/// The finished sums of a few rows, in memory that their reader may overwrite. Groups count their
+/// columns through.
+struct Sums {
+  float* data;
+  int64_t stride;
+  int64_t first_row;
+  int64_t rows;
+  int64_t first_column;
+  int64_t columns;
+};
+
 /// A part of B that is wanted in panels.
 struct BlockOfB {
   int64_t first_row;

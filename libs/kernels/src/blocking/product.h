@@ -63,17 +63,6 @@ class RowCursor {
   std::array<int64_t, 4> index_{};
 };
 
-/// The finished sums of a few rows, in memory that their reader may overwrite. Groups count their
-/// columns through.
-struct Sums {
-  float* data;
-  int64_t stride;
-  int64_t first_row;
-  int64_t rows;
-  int64_t first_column;
-  int64_t columns;
-};
-
 /// A `Gemm` with any `Rows` for A, and not empty.
 struct Product {
   int64_t m = 0;

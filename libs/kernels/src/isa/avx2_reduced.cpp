@@ -20,11 +20,18 @@ struct ReducedAvx2 : Avx2 {
     _mm_storeu_si64(
         p, _mm_unpacklo_epi32(_mm256_castsi256_si128(packed), _mm256_extracti128_si256(packed, 1)));
   }
-  MI_INLINE static void store_bytes(void* p, Bits first, Bits second) {
-    const __m256i halves = _mm256_packs_epi32(as<__m256i>(first), as<__m256i>(second));
-    const __m128i bytes =
-        _mm_packus_epi16(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
-    _mm_storeu_si128(static_cast<__m128i*>(p), _mm_shuffle_epi32(bytes, 0b11011000));
+  MI_INLINE static Vec round(Vec v) {
+    return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  }
+  MI_INLINE static void store_saturated(uint8_t* p, const Vec (&v)[4], int32_t zero_point) {
+    const auto pair = [&](int i) {
+      return _mm256_adds_epi16(
+          _mm256_packs_epi32(_mm256_cvtps_epi32(v[i]), _mm256_cvtps_epi32(v[i + 1])),
+          _mm256_set1_epi16(static_cast<int16_t>(zero_point)));
+    };
+    const __m256i bytes = _mm256_permutevar8x32_epi32(_mm256_packus_epi16(pair(0), pair(2)),
+                                                      _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    std::memcpy(p, &bytes, sizeof bytes);
   }
   MI_INLINE static void store_halves(void* p, Bits v) {
     const __m256i packed =

@@ -14,16 +14,6 @@
 namespace mi::kernels {
 namespace {
 
-template <class T>
-T* moved(T* pointer, int64_t offset) {
-  return pointer != nullptr ? pointer + offset : nullptr;
-}
-
-template <class Float, class Byte>
-Reals<Float, Byte> moved(const Reals<Float, Byte>& reals, int64_t offset) {
-  return {moved(reals.floats, offset), moved(reals.bytes, offset), reals.quantization};
-}
-
 class Int8Run {
  public:
   Int8Run(const Routines& routines, const ReducedRoutines& reduced, const Int8Layer& layer,
@@ -44,10 +34,17 @@ class Int8Run {
     spread_over_rows();
     product.short_chains = short_chains(product.a);
     if (layer_.weights.zero_points != nullptr) sum_rows(product);
-    bias_ = layer_.bias != nullptr ? layer_.bias : zeros(filter_.output_channels);
-    const auto finish = [this](const Sums& sums) { rescale(sums); };
+    const Rescaling rescaling = this->rescaling();
+    const auto finish = [&](const Sums& sums) {
+      reduced_.rescale(rescaling, sums);
+      if (activation_.has_rest()) activate(sums);
+    };
     if (scales_by_column()) {
-      finish_in_registers(product);
+      // The micro-kernel scales the sums, and goes on to the epilogue of float32.
+      product.scales = rescaling.scales;
+      product.offsets = rescaling.offsets != nullptr ? rescaling.offsets : zeros<int32_t>();
+      product.c = layer_.output.floats;
+      product.epilogue = {rescaling.biases, layer_.residual.floats, layer_.activation};
     } else {
       product.finish = finish;
     }
@@ -60,9 +57,11 @@ class Int8Run {
     return resources_.workspace.take<T>(count);
   }
 
-  float* zeros(int64_t count) const {
-    const std::span<float> values = take<float>(count);
-    std::ranges::fill(values, 0.0F);
+  /// One for each output channel.
+  template <class T>
+  const T* zeros() const {
+    const std::span<T> values = take<T>(filter_.output_channels);
+    std::ranges::fill(values, 0);
     return values.data();
   }
 
@@ -189,59 +188,76 @@ class Int8Run {
            !layer_.rounding && layer_.residual.bytes == nullptr;
   }
 
-  /// Lets the micro-kernel scale the sums, and go on to the epilogue of float32.
-  void finish_in_registers(Product& product) const {
-    const int64_t channels = filter_.output_channels;
-    const auto [scale, zero_point] = inputs_[0];
-    float* const scales = take<float>(channels).data();
-    routines_.binary(Binary::multiply, {layer_.weights.scales}, {&scale, true}, scales, channels);
-    int32_t* const offsets = take<int32_t>(channels).data();
-    const auto factor = static_cast<uint32_t>(zero_point - reduced_.byte_offset);
-    std::transform(layer_.weights.sums, layer_.weights.sums + channels, offsets,
-                   [=](int32_t sum) { return static_cast<int32_t>(sum * factor); });
-    product.scales = scales;
-    product.offsets = offsets;
-    product.c = layer_.output.floats;
-    product.epilogue = {bias_, layer_.residual.floats, layer_.activation};
+  const float* times(const float* by_channel, float factor) const {
+    if (factor == 1) return by_channel;
+    float* const products = take<float>(filter_.output_channels).data();
+    routines_.binary(Binary::multiply, {by_channel}, {&factor, true}, products,
+                     filter_.output_channels);
+    return products;
   }
 
-  void rescale(const Sums& sums) const {
-    const int64_t column = sums.first_column;
+  const int32_t* offsets() const {
+    const int32_t* const sums = layer_.weights.sums;
+    if (inputs_.size() > 1) return sums;
+    const auto factor = static_cast<uint32_t>(inputs_[0].zero_point - reduced_.byte_offset);
+    if (factor == 0) return nullptr;
+    int32_t* const products = take<int32_t>(filter_.output_channels).data();
+    std::transform(sums, sums + filter_.output_channels, products,
+                   [=](int32_t sum) { return static_cast<int32_t>(sum * factor); });
+    return products;
+  }
+
+  Rescaling rescaling() const {
+    // An activation that is no clamp needs floats.
+    uint8_t* const bytes = activation_.has_rest() ? nullptr : layer_.output.bytes;
+    const Quantization output = bytes != nullptr ? layer_.output.quantization : Quantization();
+    const Quantization rounding = layer_.rounding.value_or(output);
+    const Quantization residual =
+        layer_.residual.bytes != nullptr ? layer_.residual.quantization : Quantization();
+    const float per_step = 1 / output.scale;
+    const float per_first_step = 1 / rounding.scale;
+    const auto byte_zero = static_cast<float>(-output.zero_point);
+    const auto bound = [&](float real) {
+      return bytes == nullptr ? real : std::clamp(real / output.scale, byte_zero, byte_zero + 255);
+    };
+    const bool is_by_row = inputs_.size() > 1;
+    return {.rows = rows_,
+            .stride = filter_.output_channels,
+            .offsets = offsets(),
+            .scales = times(layer_.weights.scales,
+                            is_by_row ? per_first_step : inputs_[0].scale * per_first_step),
+            .biases = layer_.bias != nullptr ? times(layer_.bias, per_first_step) : zeros<float>(),
+            .inputs = is_by_row ? inputs_.data() : nullptr,
+            .byte_offset = reduced_.byte_offset,
+            .row_sums = row_sums_,
+            .group_columns = filter_.group_outputs(),
+            .weight_zero_points = layer_.weights.zero_points,
+            .rounds = layer_.rounding.has_value(),
+            .rounding = {layer_.rounding ? rounding.scale * per_step : 1, rounding.zero_point},
+            .residual_floats = layer_.residual.floats,
+            .residual_bytes = layer_.residual.bytes,
+            .residual_step = residual.scale * per_step,
+            .residual_of_byte_zero =
+                residual.scale * per_step * static_cast<float>(-residual.zero_point),
+            .low = bound(activation_.low),
+            .high = bound(activation_.high),
+            .clamps_low = bound(activation_.low) > byte_zero,
+            .output_floats = layer_.output.floats,
+            .output_bytes = bytes,
+            .output_zero_point = output.zero_point};
+  }
+
+  /// After `rescale`, which has left floats in the output or else in the place of the sums.
+  void activate(const Sums& sums) const {
     const int64_t stride = filter_.output_channels;
-    const int64_t corner = sums.first_row * stride + column;
-    const Int8Weights& weights = layer_.weights;
-    const Reals<float, uint8_t> output = moved(layer_.output, corner);
-    // An activation that is no clamp needs floats, which then take the place of the sums.
-    const bool is_staged = activation_.has_rest() && output.bytes != nullptr;
-    const Rescaling rescaling{
-        .sums = sums.data,
-        .sums_stride = sums.stride,
-        .rows = sums.rows,
-        .columns = sums.columns,
-        .inputs = &inputs_[sums.first_row * input_step()],
-        .input_step = input_step(),
-        .byte_offset = reduced_.byte_offset,
-        .row_sums = row_sums_ == nullptr
-                        ? nullptr
-                        : row_sums_ + column / filter_.group_outputs() * rows_ + sums.first_row,
-        .weights = {.scales = weights.scales + column,
-                    .sums = weights.sums + column,
-                    .zero_points = moved(weights.zero_points, column)},
-        .bias = bias_ + column,
-        .rounding = layer_.rounding ? &*layer_.rounding : nullptr,
-        .residual = moved(layer_.residual, corner),
-        .residual_stride = stride,
-        .low = activation_.low,
-        .high = activation_.high,
-        .output = is_staged ? Reals<float, uint8_t>{sums.data} : output,
-        .output_stride = is_staged ? sums.stride : stride};
-    reduced_.rescale(rescaling);
-    if (!activation_.has_rest()) return;
-    routines_.activate(activation_.rest, rescaling.output.floats, sums.rows, sums.columns,
-                       rescaling.output_stride);
-    for (int64_t row = 0; is_staged && row < sums.rows; ++row) {
-      reduced_.quantize(output.quantization, sums.data + row * sums.stride,
-                        output.bytes + row * stride, sums.columns);
+    const int64_t corner = sums.first_row * stride + sums.first_column;
+    const auto& [floats, bytes, quantization] = layer_.output;
+    if (bytes == nullptr)
+      return routines_.activate(activation_.rest, floats + corner, sums.rows, sums.columns, stride);
+    routines_.activate(activation_.rest, sums.data, sums.rows, sums.columns, sums.stride);
+    for (int64_t row = 0; row < sums.rows; ++row) {
+      reduced_.quantize(quantization, sums.data + row * sums.stride, bytes + corner + row * stride,
+                        sums.columns);
     }
   }
 
@@ -257,7 +273,6 @@ class Int8Run {
   std::span<Quantization> inputs_;
   /// By group and row.
   int32_t* row_sums_ = nullptr;
-  const float* bias_ = nullptr;
 };
 
 }  // namespace

@@ -31,16 +31,10 @@ MI_INLINE void store_bytes(uint8_t* p, Bits<Isa> v, FirstLanes<Isa> lanes) {
   std::memcpy(p, bytes, lanes.count);
 }
 
-/// Of two vectors whose lanes are below 256.
 template <class Isa>
-MI_INLINE void store_byte_pair(uint8_t* p, Bits<Isa> first, Bits<Isa> second) {
-  if constexpr (requires { Isa::store_bytes(p, first, second); }) {
-    Isa::store_bytes(p, first, second);
-  } else {
-    Isa::store_bytes(p, first);
-    Isa::store_bytes(p + Isa::lanes, second);
-  }
-}
+concept stores_saturated = requires {
+  Isa::store_saturated;
+};
 
 /// Unsigned, so that sums may wrap on the way to a result that fits.
 template <class Isa, class Lanes>
@@ -68,7 +62,10 @@ struct Steps {
   }
 
   MI_INLINE V clamped(V steps) const { return Isa::min(Isa::max(steps, lowest), highest); }
-  MI_INLINE static V whole(V clamped) { return (clamped + rounder) - rounder; }
+  MI_INLINE static V whole(V clamped) {
+    if constexpr (requires { Isa::round(clamped); }) return Isa::round(clamped);
+    return (clamped + rounder) - rounder;
+  }
   MI_INLINE Bits<Isa> byte_of(V clamped) const {
     return as<Bits<Isa>>(clamped + rounder) + (zero_point - std::bit_cast<uint32_t>(rounder));
   }

@@ -5,172 +5,188 @@
 namespace mi::kernels {
 
 /// Turns integer sums into a layer's outputs. Most layers only scale them, and take a loop that has
-/// no tests for the rest. Results are counted in steps of the output from the start.
+/// no tests for the rest.
 template <class Isa, bool only_scales, bool gives_bytes>
 class Rescaler {
  public:
-  [[gnu::flatten, gnu::noinline]] static void run(const Rescaling& described) {
-    const Rescaler rescaler(described);
-    int64_t column = 0;
-    for (; column + 2 * Isa::lanes <= described.columns; column += 2 * Isa::lanes) {
-      rescaler.go_down<2>(column, AllLanes<Isa>());
+  [[gnu::flatten, gnu::noinline]] static void run(const Rescaling& described, const Sums& sums) {
+    Rescaler rescaler(described, sums);
+    for (int64_t first = 0; first < sums.rows; first += rows) {
+      rescaler.find_rows(first);
+      int64_t column = 0;
+      for (; column + 4 * Isa::lanes <= sums.columns; column += 4 * Isa::lanes) {
+        rescaler.finish<4>(column, AllLanes<Isa>());
+      }
+      for_each_vector<Isa>(sums.columns - column,
+                           [&](int64_t i, auto lanes) { rescaler.finish<1>(column + i, lanes); });
     }
-    for_each_vector<Isa>(described.columns - column,
-                         [&](int64_t i, auto lanes) { rescaler.go_down<1>(column + i, lanes); });
   }
 
  private:
   using V = Vec<Isa>;
-  static constexpr int rows = 3;
+  static constexpr int rows = Isa::registers <= 16 ? 2 : 3;
 
-  /// A sum's way out is a chain of some twenty instructions, of which the CPU can overlap only a
-  /// few by itself. So several sums take each step together.
+  /// A sum's way out is a long chain of instructions, of which the CPU can overlap only a few by
+  /// itself. So several sums take each step together.
   template <int vectors>
   struct Block {
-    /// Sets each value to `step(value, its row, its vector)`.
+    /// Sets each value to `step(value, its row, its column)`.
     template <class Step>
     MI_INLINE void take(const Step& step) {
       MI_UNROLL
       for (int i = 0; i < rows * vectors; ++i) {
-        V& value = values[i / vectors][i % vectors];
-        value = loaded_once(step(value, numbers[i / vectors], i % vectors));
+        V& value = values[i % rows][i / rows];
+        value = loaded_once(step(value, i % rows, column + i / rows * Isa::lanes));
       }
     }
 
-    int64_t numbers[rows];
+    int64_t column;
     V values[rows][vectors];
   };
 
-  /// `(sum - offset) * scale`
-  struct Scaling {
-    Bits<Isa> offset;
-    V scale;
-  };
-
-  MI_INLINE explicit Rescaler(const Rescaling& r)
+  MI_INLINE Rescaler(const Rescaling& r, const Sums& sums)
       : r_(r),
-        per_output_step_(gives_bytes ? 1 / r.output.quantization.scale : 1),
-        per_first_step_(r.rounding != nullptr ? 1 / r.rounding->scale : per_output_step_),
-        rounding_step_(r.rounding != nullptr ? r.rounding->scale * per_output_step_ : 1),
-        rounding_(r.rounding != nullptr ? *r.rounding : Quantization()),
-        output_(r.output.quantization, r.low, r.high) {}
+        sums_(sums),
+        offsets_(r.offsets != nullptr ? r.offsets + sums.first_column : nullptr),
+        scales_(r.scales + sums.first_column),
+        biases_(r.biases + sums.first_column) {}
 
-  /// Down the columns, so that what belongs to them stays in registers.
-  template <int vectors, class Lanes>
-  MI_INLINE void go_down(int64_t column, Lanes lanes) const {
-    const auto place = [&](int v) { return column + v * Isa::lanes; };
-    const auto scaling = [&](Quantization input, int v) -> Scaling {
-      return {load_integers<Isa>(r_.weights.sums + place(v), lanes) *
-                  static_cast<uint32_t>(input.zero_point - r_.byte_offset),
-              lanes.load(r_.weights.scales + place(v)) * (input.scale * per_first_step_)};
-    };
-    Scaling shared[vectors];
-    V biases[vectors];
-    MI_UNROLL
-    for (int v = 0; v < vectors; ++v) {
-      shared[v] = scaling(r_.inputs[0], v);
-      biases[v] = lanes.load(r_.bias + place(v)) * per_first_step_;
-    }
-    const auto scaled = [&](V sum, Scaling how, int v) {
-      return Isa::fma(to_floats<Isa>(as<Ints<Isa>>(as<Bits<Isa>>(sum) - how.offset)), how.scale,
-                      biases[v]);
-    };
-    for (int64_t first = 0; first < r_.rows; first += rows) {
-      Block<vectors> block{};
-      MI_UNROLL
-      for (int i = 0; i < rows; ++i) {
-        // Past the end, the last row is done again.
-        block.numbers[i] = first + i < r_.rows ? first + i : r_.rows - 1;
-      }
-      load_sums(block, column, lanes);
-      if (r_.input_step == 0) {
-        block.take([&](V sum, int64_t, int v) { return scaled(sum, shared[v], v); });
-      } else {
-        block.take(
-            [&](V sum, int64_t row, int v) { return scaled(sum, scaling(r_.inputs[row], v), v); });
-      }
-      if constexpr (!only_scales) round_and_add(block, column, lanes);
-      store_results(block, column, lanes);
-    }
-  }
-
-  template <class Block, class Lanes>
-  MI_INLINE void load_sums(Block& block, int64_t column, Lanes lanes) const {
-    block.take([&](V, int64_t row, int v) {
-      return lanes.load(r_.sums + row * r_.sums_stride + column + v * Isa::lanes);
-    });
-    if (only_scales || r_.row_sums == nullptr) return;
-    block.take([&](V sum, int64_t row, int v) {
-      const Bits<Isa> zero_points =
-          load_integers<Isa>(r_.weights.zero_points + column + v * Isa::lanes, lanes);
-      return as<V>(as<Bits<Isa>>(sum) - zero_points * static_cast<uint32_t>(r_.row_sums[row]));
-    });
-  }
-
-  template <class Block, class Lanes>
-  MI_INLINE void round_and_add(Block& block, int64_t column, Lanes lanes) const {
-    if (r_.rounding != nullptr) {
-      block.take([&](V y, int64_t, int) { return rounding_.clamped(y); });
-      block.take([&](V y, int64_t, int) { return Steps<Isa>::whole(y); });
-      block.take([&](V y, int64_t, int) { return y * rounding_step_; });
-    }
-    const auto at = [&](int64_t row, int v) {
-      return row * r_.residual_stride + column + v * Isa::lanes;
-    };
-    if (r_.residual.floats != nullptr) {
-      block.take([&](V y, int64_t row, int v) {
-        return fma<Isa>(per_output_step_, lanes.load(r_.residual.floats + at(row, v)), y);
-      });
-    }
-    if (r_.residual.bytes != nullptr) {
-      const Quantization how = r_.residual.quantization;
-      block.take([&](V y, int64_t row, int v) {
-        const Ints<Isa> steps = load_bytes(r_.residual.bytes + at(row, v), lanes) - how.zero_point;
-        return fma<Isa>(how.scale * per_output_step_, to_floats<Isa>(steps), y);
-      });
-    }
-  }
-
-  template <int vectors, class Lanes>
-  MI_INLINE void store_results(Block<vectors>& block, int64_t column, Lanes lanes) const {
-    if constexpr (gives_bytes) {
-      block.take([&](V y, int64_t, int) { return output_.clamped(y); });
-      block.take([&](V y, int64_t, int) { return as<V>(output_.byte_of(y)); });
-    } else {
-      block.take([&](V y, int64_t, int) { return clamp<Isa>(y, r_.low, r_.high); });
-    }
+  MI_INLINE void find_rows(int64_t first) {
     MI_UNROLL
     for (int i = 0; i < rows; ++i) {
-      const int64_t at = block.numbers[i] * r_.output_stride + column;
-      const V* const row = block.values[i];
-      if constexpr (!gives_bytes) {
-        lanes.store(r_.output.floats + at, row[0]);
-        if constexpr (vectors == 2) lanes.store(r_.output.floats + at + Isa::lanes, row[1]);
-      } else if constexpr (vectors == 2) {
-        store_byte_pair<Isa>(r_.output.bytes + at, as<Bits<Isa>>(row[0]), as<Bits<Isa>>(row[1]));
-      } else {
-        store_bytes(r_.output.bytes + at, as<Bits<Isa>>(row[0]), lanes);
-      }
+      // Past the end, the last row is done again.
+      const int64_t row = first + i < sums_.rows ? first + i : sums_.rows - 1;
+      numbers_[i] = sums_.first_row + row;
+      starts_[i] = sums_.data + row * sums_.stride;
+      places_[i] = numbers_[i] * r_.stride + sums_.first_column;
     }
   }
 
-  /// A copy, which the stores cannot alias.
+  template <int vectors, class Lanes>
+  MI_INLINE void finish(int64_t column, Lanes lanes) const {
+    Block<vectors> block{column};
+    block.take([&](V, int row, int64_t at) { return lanes.load(starts_[row] + at); });
+    subtract_zero_points(block, lanes);
+    block.take([&](V sum, int, int64_t) { return to_floats<Isa>(as<Ints<Isa>>(sum)); });
+    scale(block, lanes);
+    if constexpr (!only_scales) round_and_add(block, lanes);
+    if constexpr (gives_bytes) {
+      store_as_bytes(block, lanes);
+    } else {
+      store_as_floats(block, lanes);
+    }
+  }
+
+  template <class Block, class Lanes>
+  MI_INLINE void subtract_zero_points(Block& block, Lanes lanes) const {
+    const auto subtract = [&](const int32_t* by_column, const auto& factor_of_row) {
+      block.take([&](V sum, int row, int64_t at) {
+        return as<V>(as<Bits<Isa>>(sum) - load_integers<Isa>(by_column + at, lanes) *
+                                              static_cast<uint32_t>(factor_of_row(row)));
+      });
+    };
+    if (r_.inputs != nullptr) {
+      subtract(offsets_,
+               [&](int row) { return r_.inputs[numbers_[row]].zero_point - r_.byte_offset; });
+    } else if (offsets_ != nullptr) {
+      subtract(offsets_, [](int) { return 1; });
+    }
+    if (only_scales || r_.row_sums == nullptr) return;
+    const int32_t* const row_sums = r_.row_sums + sums_.first_column / r_.group_columns * r_.rows;
+    subtract(r_.weight_zero_points + sums_.first_column,
+             [&](int row) { return row_sums[numbers_[row]]; });
+  }
+
+  template <class Block, class Lanes>
+  MI_INLINE void scale(Block& block, Lanes lanes) const {
+    const auto scale_by = [&](const auto& factor_of_row) {
+      block.take([&](V sum, int row, int64_t at) {
+        return Isa::fma(sum, lanes.load(scales_ + at) * factor_of_row(row),
+                        lanes.load(biases_ + at));
+      });
+    };
+    if (r_.inputs == nullptr) return scale_by([](int) { return 1.0F; });
+    scale_by([&](int row) { return r_.inputs[numbers_[row]].scale; });
+  }
+
+  template <class Block, class Lanes>
+  MI_INLINE void round_and_add(Block& block, Lanes lanes) const {
+    if (r_.rounds) {
+      const Steps<Isa> steps(r_.rounding);
+      block.take([&](V y, int, int64_t) { return steps.clamped(y); });
+      block.take([&](V y, int, int64_t) { return Steps<Isa>::whole(y); });
+    }
+    const V step = splat<Isa>(r_.rounding.scale);
+    const V residual_step = splat<Isa>(r_.residual_step);
+    if (const uint8_t* const bytes = r_.residual_bytes) {
+      const V of_byte_zero = splat<Isa>(r_.residual_of_byte_zero);
+      block.take([&](V y, int row, int64_t at) {
+        const V residual = to_floats<Isa>(load_bytes(bytes + places_[row] + at, lanes));
+        return Isa::fma(y, step, Isa::fma(residual, residual_step, of_byte_zero));
+      });
+    } else if (const float* const floats = r_.residual_floats) {
+      block.take([&](V y, int row, int64_t at) {
+        return Isa::fma(y, step, lanes.load(floats + places_[row] + at) * residual_step);
+      });
+    } else {
+      block.take([&](V y, int, int64_t) { return y * step; });
+    }
+  }
+
+  template <class Block, class Lanes>
+  MI_INLINE void store_as_floats(Block& block, Lanes lanes) const {
+    block.take([&](V y, int, int64_t) { return clamp<Isa>(y, r_.low, r_.high); });
+    float* const output = r_.output_floats;
+    block.take([&](V y, int row, int64_t at) {
+      lanes.store((output != nullptr ? output + places_[row] : starts_[row]) + at, y);
+      return y;
+    });
+  }
+
+  template <int vectors, class Lanes>
+  MI_INLINE void store_as_bytes(Block<vectors>& block, Lanes lanes) const {
+    const int32_t zero_point = r_.output_zero_point;
+    constexpr bool saturates = vectors == 4 && stores_saturated<Isa>;
+    if (!saturates || r_.clamps_low)
+      block.take([&](V y, int, int64_t) { return Isa::max(y, splat<Isa>(r_.low)); });
+    block.take([&](V y, int, int64_t) { return Isa::min(splat<Isa>(r_.high), y); });
+    uint8_t* const output = r_.output_bytes;
+    if constexpr (saturates) {
+      MI_UNROLL
+      for (int row = 0; row < rows; ++row) {
+        Isa::store_saturated(output + places_[row] + block.column, block.values[row], zero_point);
+      }
+    } else {
+      const Steps<Isa> steps({1, zero_point});
+      block.take([&](V y, int row, int64_t at) {
+        store_bytes(output + places_[row] + at, steps.byte_of(y), lanes);
+        return y;
+      });
+    }
+  }
+
+  // Copies, which the stores cannot alias.
   const Rescaling r_;
-  const float per_output_step_;
-  const float per_first_step_;
-  const float rounding_step_;
-  const Steps<Isa> rounding_;
-  const Steps<Isa> output_;
+  const Sums sums_;
+  // From the first column of the sums on.
+  const int32_t* const offsets_;
+  const float* const scales_;
+  const float* const biases_;
+  // Of each row at hand: its number in the layer, its sums, and its offset in the output.
+  int64_t numbers_[rows];
+  float* starts_[rows];
+  int64_t places_[rows];
 };
 
 template <class Isa>
-void rescale(const Rescaling& r) {
-  const bool only_scales = r.row_sums == nullptr && r.rounding == nullptr &&
-                           r.residual.floats == nullptr && r.residual.bytes == nullptr;
-  if (r.output.bytes != nullptr) {
-    return only_scales ? Rescaler<Isa, true, true>::run(r) : Rescaler<Isa, false, true>::run(r);
+void rescale(const Rescaling& r, const Sums& sums) {
+  const bool only_scales = r.row_sums == nullptr && !r.rounds && r.residual_floats == nullptr &&
+                           r.residual_bytes == nullptr;
+  if (r.output_bytes != nullptr) {
+    return (only_scales ? Rescaler<Isa, true, true>::run : Rescaler<Isa, false, true>::run)(r,
+                                                                                            sums);
   }
-  return only_scales ? Rescaler<Isa, true, false>::run(r) : Rescaler<Isa, false, false>::run(r);
+  (only_scales ? Rescaler<Isa, true, false>::run : Rescaler<Isa, false, false>::run)(r, sums);
 }
 
 }  // namespace mi::kernels

@@ -9,7 +9,11 @@
 //   Ints, Shorts                 vector types of signed 32-bit and 16-bit integers
 //   load_bytes(p)                `lanes` bytes, one to a lane
 //   store_bytes(p, v), store_halves(p, v)        the low 8 or 16 bits of each lane
-//   store_bytes(p, v, w)         optional: two vectors whose lanes are below 256
+// optionally:
+//   round(v)                     to the nearest integer, with ties to even
+//   store_saturated(p, vectors, zero_point)      four vectors as bytes: rounded, plus the zero
+//   point,
+//                                which must be below 256; 0 for what is negative or NaN
 // and as many of these as its instructions allow, each adding the products in a word to `sum`:
 //   dot_bf16(a, b, sum)          two of bfloat16
 //   dot_shorts(a, b, sum)        two of int16
