@@ -63,8 +63,8 @@ struct Rescaling {
   /// For bytes, these are within what bytes can hold.
   float low;
   float high;
-  /// Whether `low` is above byte 0.
-  bool clamps_low;
+  /// Whether they rule out any byte.
+  bool clamps_bytes;
 
   /// If both are null, floats take the place of the sums.
   float* output_floats;

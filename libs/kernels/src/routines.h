@@ -35,6 +35,8 @@ struct Terms {
   std::array<uint8_t, longest_chain + 16> places;
 };
 
+struct Rescaling;
+
 /// A few rows and vectors of a matrix product, summed in registers:
 /// `c = clamp(a b + bias + addend)`.
 struct Tile {
@@ -59,10 +61,12 @@ struct Tile {
   /// Either may be null. The addend is laid out like C, and may be C.
   const float* bias;
   const float* addend;
-  /// For integer sums, by column like the bias, which is then not null: `a b` is taken as
-  /// `(sum - offset) * scale`. Without scales the sums are stored as they are, in whole vectors.
-  const float* scales;
-  const int32_t* offsets;
+  /// For integer sums, in the place of the bias. Without it they are stored as they are, in whole
+  /// vectors. Bytes go where it says, and floats on to the addend and C.
+  const Rescaling* rescaling;
+  /// Of the first sum, in the layer that is rescaled.
+  int64_t row;
+  int64_t column;
   /// For bytes: how many rows of B may be summed in 16 bits (see `short_chain`), or 0.
   int64_t short_chain;
   /// If not null, the tile may keep to these. Each run has one for every `longest_chain` of its
@@ -81,7 +85,7 @@ struct Tile {
   /// How many tiles of this shape to do, and how far each lies from the one before.
   int64_t repeats;
   struct Steps {
-    int64_t a, b, c, bias, prefetch;
+    int64_t a, b, c, bias, prefetch, row;
   } steps;
 };
 
@@ -103,6 +107,8 @@ struct Tiles {
                      Terms&) = nullptr;
   /// Of some rows of panels. Null for integers.
   bool (*are_finite)(const float* words, int64_t rows) = nullptr;
+  /// Whether a `Tile::rescaling` may have bytes for its output.
+  bool give_bytes = false;
 };
 
 /// Float32 micro-kernels, one panel wide, that pack B on the way: each repeat leaves a panel of

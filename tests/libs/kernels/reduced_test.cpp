@@ -48,9 +48,9 @@ std::vector<LayerShape> layer_shapes() {
       LayerShape::of_product(70, 64, 32), convolution(7, 3, 1, 1, 8, 20),
       convolution(9, 7, 2, 3, 3, 17),     convolution(5, 1, 2, 0, 18, 33),
       convolution(4, 3, 1, 1, 12, 15, 3), convolution(1, 3, 1, 1, 5, 4),
-      convolution(8, 3, 1, 1, 17, 16)};
+      convolution(8, 3, 1, 1, 17, 16),    convolution(13, 3, 2, 1, 8, 32, 2)};
   for (int64_t m = 1; m <= 8; ++m) {
-    for (const int64_t n : {1, 16, 19, 32, 41, 64}) {
+    for (const int64_t n : {1, 16, 19, 32, 41, 48, 64}) {
       shapes.push_back(LayerShape::of_product(m, n, m + n % 5));
     }
   }
@@ -115,6 +115,15 @@ class Reduced : public ::testing::TestWithParam<std::string> {
     tested().run(aim(shared.data()), threaded_);
     EXPECT_TRUE(alone.matches(expected, tolerance)) << size << " outputs";
     EXPECT_TRUE(shared.matches(alone, 0));
+  }
+
+  template <class Aim>
+  void expect_bytes(int64_t size, const Aim& aim) {
+    const Guarded<uint8_t> expected(size, 3);
+    const Guarded<uint8_t> found(size, 3);
+    reference().run(aim(expected.data()), serial_);
+    tested().run(aim(found.data()), threaded_);
+    EXPECT_TRUE(std::ranges::equal(found.values(), expected.values())) << size << " outputs";
   }
 
   ThreadPool pool_{3};
@@ -198,27 +207,44 @@ TEST_P(Reduced, MultipliesInt8WithEveryScalingInEveryShape) {
 
 // With scales that are powers of two nothing rounds by accident, so the bytes must be the same.
 TEST_P(Reduced, GoesFromBytesToBytesExactly) {
-  const Unary activations[] = {{}, {Unary::Kind::relu}, {Unary::Kind::leaky_relu, 0.5F}};
-  int variant = 0;
+  const Unary activations[] = {
+      {}, {Unary::Kind::relu}, {Unary::Kind::leaky_relu, 0.5F}, {Unary::Kind::clip, -1.3F, 2.2F}};
+  int turn = 0;
   for (const LayerShape& shape : layer_shapes()) {
-    ++variant;
     const Guarded<uint8_t> x(input_size(shape), 2);
-    const RandomWeights random(shape, 128, variant % 4 == 0);
-    const auto run = [&](const ReducedKernels& kernels, const Resources& resources) {
-      const Guarded<uint8_t> y(output_size(shape), 3);
-      Int8Layer layer{.shape = shape,
-                      .input = {nullptr, x.data(), {0x1p-6F, 131}},
-                      .weights = random.weights,
-                      .activation = activations[variant % 3],
-                      .output = {nullptr, y.data(), {0x1p-4F, 77}}};
-      if (variant % 2 == 0) {
-        layer.rounding = {0x1p-5F, 120};
-        layer.residual = {nullptr, y.data(), {0x1p-6F, 3}};
-      }
-      kernels.run(layer, resources);
-      return std::vector(y.values().begin(), y.values().end());
-    };
-    EXPECT_EQ(run(tested(), threaded_), run(reference(), serial_)) << variant;
+    // Bit 0 asks for a rounding, and bit 1 for a residual.
+    for (int variant = 0; variant < 4; ++variant, turn += variant % 4 == 0 ? 2 : 1) {
+      const RandomWeights random(shape, 128, turn % 7 == 0);
+      expect_bytes(output_size(shape), [&](uint8_t* y) {
+        Int8Layer layer{.shape = shape,
+                        .input = {nullptr, x.data(), {0x1p-6F, turn % 3 == 0 ? 0 : 131}},
+                        .weights = random.weights,
+                        .activation = activations[turn % 4],
+                        .output = {nullptr, y, {0x1p-4F, 77}}};
+        if (variant % 2 == 1) layer.rounding = {0x1p-5F, 120};
+        if (variant >= 2) layer.residual = {nullptr, y, {0x1p-6F, 3}};
+        return layer;
+      });
+    }
+  }
+}
+
+TEST_P(Reduced, SaturatesBytesFromSumsThatNoIntegerHolds) {
+  const LayerShape shape = LayerShape::of_product(7, 64, 32);
+  const Guarded<uint8_t> x(input_size(shape), 2);
+  const RandomWeights random(shape, 128, false);
+  for (const auto [scale, bias, residual_scale] :
+       {std::array{1e12F, 0.0F, 1.0F}, {1.0F, 1e12F, 1.0F}, {1.0F, 0.0F, 1e12F}}) {
+    const std::vector biases(64, bias);
+    expect_bytes(output_size(shape), [&, scale = scale, step = residual_scale](uint8_t* y) {
+      return Int8Layer{.shape = shape,
+                       .input = {nullptr, x.data(), {scale, 5}},
+                       .weights = random.weights,
+                       .bias = biases.data(),
+                       .rounding = Quantization{1, 100},
+                       .residual = {nullptr, y, {step, 0}},
+                       .output = {nullptr, y, {1, 77}}};
+    });
   }
 }
 

@@ -37,6 +37,27 @@ struct ReducedPortable : Base {
   static void store_bytes(void* p, Bits v) { store_low(p, v, 1); }
   static void store_halves(void* p, Bits v) { store_low(p, v, 2); }
 
+  /// The least integer stands for what does not fit, as on x86.
+  [[gnu::noinline]] static Ints nearest(Vec v) {
+    Ints whole;
+    for (int lane = 0; lane < Base::lanes; ++lane) {
+      whole[lane] =
+          std::abs(v[lane]) < 0x1p31F ? static_cast<int32_t>(std::lrint(v[lane])) : INT32_MIN;
+    }
+    return whole;
+  }
+
+  [[gnu::noinline]] static Vec saturated(const Vec (&v)[4], int32_t zero_point) {
+    std::array<uint8_t, sizeof(Vec)> bytes{};
+    for (int i = 0; i < 4; ++i) {
+      const Ints whole = nearest(v[i]);
+      for (int lane = 0; lane < Base::lanes; ++lane) {
+        bytes[i * Base::lanes + lane] = std::clamp(int64_t{whole[lane]} + zero_point, 0L, 255L);
+      }
+    }
+    return std::bit_cast<Vec>(bytes);
+  }
+
   static Vec dot_bf16(Vec a, Vec b, Vec sum) {
     const auto low = [](Vec words) { return as<Vec>(as<Bits>(words) << 16); };
     const auto high = [](Vec words) { return as<Vec>(as<Bits>(words) >> 16 << 16); };

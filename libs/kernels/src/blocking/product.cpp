@@ -57,6 +57,8 @@ class Task {
   void run() {
     tile_.short_chain = 0;
     tile_.terms = nullptr;
+    tile_.c = nullptr;
+    tile_.rescaling = product_.rescaling;
     const Rows& a = product_.a;
     BlocksOfB blocks(routines_, product_, blocking_, at_.b, first_column_, columns_,
                      memory_.packed);
@@ -136,10 +138,12 @@ class Task {
         tile_.short_chain =
             std::ranges::min(std::span(product_.short_chains + row, stack * height));
       const int64_t corner = at_.c + row * product_.c_stride + first_column_;
+      tile_.row = row;
       if (goes_down) {
         tile_.steps = {.a = height * product_.a.axes[0].step,
                        .c = height * tile_.c_stride,
-                       .prefetch = fetched};
+                       .prefetch = fetched,
+                       .row = height};
         for (int64_t column = 0; column < columns_; column += width) {
           place_tiles(corner, column, std::min(width, columns_ - column), stack);
           multiply_tiles(std::min(width, columns_ - column), height);
@@ -176,13 +180,12 @@ class Task {
   /// `corner` is the offset in C of the rows' first column of this task.
   void place_tiles(int64_t corner, int64_t column, int64_t width, int64_t repeats) {
     tile_.b = b_ + column / panel_width * tile_.b_panel_step;
-    tile_.c = (product_.finish ? memory_.sums : product_.c + corner) + column;
+    if (product_.finish) tile_.c = memory_.sums + column;
+    if (product_.c != nullptr) tile_.c = product_.c + corner + column;
     tile_.last_lanes = static_cast<int>((width - 1) & (routines_.tuning.lanes - 1)) + 1;
     tile_.bias = bias_ != nullptr ? bias_ + column : nullptr;
     tile_.addend = addend_ != nullptr ? addend_ + corner + column : nullptr;
-    const int64_t channel = first_column_ + (product_.is_grouped ? at_.c : 0) + column;
-    tile_.scales = product_.scales != nullptr ? product_.scales + channel : nullptr;
-    tile_.offsets = product_.scales != nullptr ? product_.offsets + channel : nullptr;
+    tile_.column = first_column_ + (product_.is_grouped ? at_.c : 0) + column;
     tile_.repeats = repeats;
   }
 

@@ -82,9 +82,8 @@ struct Product {
 
   /// If not null, these take the place of the float32 tiles, and A and B hold their words.
   const Tiles* tiles = nullptr;
-  /// Integer sums need either these, as in `Tile`, with a bias and with B in panels, or `finish`.
-  const float* scales = nullptr;
-  const int32_t* offsets = nullptr;
+  /// Integer sums need B in panels, and either this, as in `Tile`, or `finish`.
+  const Rescaling* rescaling = nullptr;
   /// If not null, `Tile::short_chain` for each row.
   const uint8_t* short_chains = nullptr;
   /// Takes the place of `b`.

@@ -106,7 +106,7 @@ ProductBlocking::ProductBlocking(const Tuning& tuning, const Product& product, i
 
 void ProductBlocking::cut_depth(const Tuning& tuning, const Product& product) {
   int64_t most = tuning.block_depth;
-  if (product.finish || product.scales != nullptr) {
+  if (product.finish || product.rescaling != nullptr) {
     most = k;  // C cannot hold integers.
   } else if (product.b.layout == Layout::plain && !product.make_b) {
     most = std::min(most, depth_in_plain_b(tuning, product, packs));

@@ -23,15 +23,15 @@ struct ReducedAvx2 : Avx2 {
   MI_INLINE static Vec round(Vec v) {
     return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
   }
-  MI_INLINE static void store_saturated(uint8_t* p, const Vec (&v)[4], int32_t zero_point) {
+  MI_INLINE static Ints nearest(Vec v) { return as<Ints>(_mm256_cvtps_epi32(v)); }
+  MI_INLINE static Vec saturated(const Vec (&v)[4], int32_t zero_point) {
     const auto pair = [&](int i) {
       return _mm256_adds_epi16(
           _mm256_packs_epi32(_mm256_cvtps_epi32(v[i]), _mm256_cvtps_epi32(v[i + 1])),
           _mm256_set1_epi16(static_cast<int16_t>(zero_point)));
     };
-    const __m256i bytes = _mm256_permutevar8x32_epi32(_mm256_packus_epi16(pair(0), pair(2)),
-                                                      _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    std::memcpy(p, &bytes, sizeof bytes);
+    return as<Vec>(_mm256_permutevar8x32_epi32(_mm256_packus_epi16(pair(0), pair(2)),
+                                               _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
   }
   MI_INLINE static void store_halves(void* p, Bits v) {
     const __m256i packed =

@@ -25,16 +25,18 @@ struct ReducedAvx512 : Avx512 {
     return _mm512_maskz_roundscale_ps(mask(lanes), v,
                                       _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
   }
-  MI_INLINE static void store_saturated(uint8_t* p, const Vec (&v)[4], int32_t zero_point) {
-    const auto whole = [&](int i) { return _mm512_maskz_cvtps_epi32(mask(lanes), v[i]); };
+  MI_INLINE static Ints nearest(Vec v) {
+    return as<Ints>(_mm512_maskz_cvtps_epi32(mask(lanes), v));
+  }
+  MI_INLINE static Vec saturated(const Vec (&v)[4], int32_t zero_point) {
+    const auto whole = [&](int i) { return as<__m512i>(nearest(v[i])); };
     const auto pair = [&](int i) {
       return _mm512_adds_epi16(_mm512_packs_epi32(whole(i), whole(i + 1)),
                                _mm512_set1_epi16(static_cast<int16_t>(zero_point)));
     };
     const auto words = as<Ints>(_mm512_packus_epi16(pair(0), pair(2)));
-    const Ints bytes =
-        __builtin_shufflevector(words, words, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    std::memcpy(p, &bytes, sizeof bytes);
+    return as<Vec>(__builtin_shufflevector(words, words, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3,
+                                           7, 11, 15));
   }
   MI_INLINE static void store_halves(void* p, Bits v) {
     const Halves halves = __builtin_convertvector(v, Halves);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "blocking/epilogue.h"
@@ -39,12 +40,11 @@ class Int8Run {
       reduced_.rescale(rescaling, sums);
       if (activation_.has_rest()) activate(sums);
     };
-    if (scales_by_column()) {
-      // The micro-kernel scales the sums, and goes on to the epilogue of float32.
-      product.scales = rescaling.scales;
-      product.offsets = rescaling.offsets != nullptr ? rescaling.offsets : zeros<int32_t>();
+    if (suits_tiles(rescaling)) {
+      product.rescaling = &rescaling;
       product.c = layer_.output.floats;
-      product.epilogue = {rescaling.biases, layer_.residual.floats, layer_.activation};
+      if (product.c != nullptr)
+        product.epilogue = {nullptr, layer_.residual.floats, layer_.activation};
     } else {
       product.finish = finish;
     }
@@ -182,10 +182,19 @@ class Int8Run {
     multiply(routines_, product, resources_);
   }
 
-  /// Whether the output is floats, and all that leads there from the sums is the same for each row.
-  bool scales_by_column() const {
-    return inputs_.size() == 1 && layer_.output.floats != nullptr && row_sums_ == nullptr &&
-           !layer_.rounding && layer_.residual.bytes == nullptr;
+  /// Whether the micro-kernel can rescale its own sums.
+  bool suits_tiles(const Rescaling& r) const {
+    if (r.row_sums != nullptr) return false;
+    if (r.output_floats != nullptr) return !r.rounds && r.residual_bytes == nullptr;
+    const auto are_below = [&](const float* by_channel, float limit) {
+      const Range range = reduced_.range(by_channel, filter_.output_channels);
+      return range.high < limit && range.low > -limit;
+    };
+    // Sums are below 2^30, so these limits keep every step within 32-bit integers.
+    return tiles_.tiles.give_bytes && r.output_bytes != nullptr && r.inputs == nullptr &&
+           r.residual_floats == nullptr && r.group_columns % routines_.tuning.lanes == 0 &&
+           are_below(r.scales, 0.5F) && are_below(r.biases, 0x1p30F) &&
+           std::abs(r.rounding.scale) + std::abs(r.residual_step) < 0x1p22F;
   }
 
   const float* times(const float* by_channel, float factor) const {
@@ -241,7 +250,8 @@ class Int8Run {
                 residual.scale * per_step * static_cast<float>(-residual.zero_point),
             .low = bound(activation_.low),
             .high = bound(activation_.high),
-            .clamps_low = bound(activation_.low) > byte_zero,
+            .clamps_bytes =
+                bound(activation_.low) > byte_zero || bound(activation_.high) < byte_zero + 254.75F,
             .output_floats = layer_.output.floats,
             .output_bytes = bytes,
             .output_zero_point = output.zero_point};

@@ -32,8 +32,8 @@ MI_INLINE void store_bytes(uint8_t* p, Bits<Isa> v, FirstLanes<Isa> lanes) {
 }
 
 template <class Isa>
-concept stores_saturated = requires {
-  Isa::store_saturated;
+concept saturates = requires {
+  Isa::saturated;
 };
 
 /// Unsigned, so that sums may wrap on the way to a result that fits.

@@ -146,15 +146,16 @@ class Rescaler {
   template <int vectors, class Lanes>
   MI_INLINE void store_as_bytes(Block<vectors>& block, Lanes lanes) const {
     const int32_t zero_point = r_.output_zero_point;
-    constexpr bool saturates = vectors == 4 && stores_saturated<Isa>;
-    if (!saturates || r_.clamps_low)
+    constexpr bool packs = vectors == 4 && saturates<Isa>;
+    if (!packs || r_.clamps_bytes)
       block.take([&](V y, int, int64_t) { return Isa::max(y, splat<Isa>(r_.low)); });
     block.take([&](V y, int, int64_t) { return Isa::min(splat<Isa>(r_.high), y); });
     uint8_t* const output = r_.output_bytes;
-    if constexpr (saturates) {
+    if constexpr (packs) {
       MI_UNROLL
       for (int row = 0; row < rows; ++row) {
-        Isa::store_saturated(output + places_[row] + block.column, block.values[row], zero_point);
+        const V bytes = Isa::saturated(block.values[row], zero_point);
+        std::memcpy(output + places_[row] + block.column, &bytes, sizeof bytes);
       }
     } else {
       const Steps<Isa> steps({1, zero_point});

@@ -5,6 +5,7 @@
 
 #include "routines.h"
 #include "vector/terms.h"
+#include "vector/tile_rescaling.h"
 #include "vector/tile_sums.h"
 
 namespace mi::kernels {
@@ -69,7 +70,7 @@ class MicroKernel {
       } else {
         kernel.accumulate(tile(), repeat);
       }
-      kernel.finish(tile(), repeat * tile().steps.c, repeat * tile().steps.bias, tile().last_lanes);
+      kernel.finish(tile(), repeat);
     }
   }
 
@@ -105,7 +106,7 @@ class MicroKernel {
       kernel.b_ += gaps.b;
       kernel.prefetch_ += gaps.prefetch;
       bias += gaps.bias;
-      kernel.finish(tile, offset, 0, Isa::lanes);
+      kernel.sums_.finish(tile, offset, Isa::lanes);
     }
   }
 
@@ -121,7 +122,7 @@ class MicroKernel {
         kernel.add_terms(*terms++, tile().b_panel_step, tile().term_prefetch_step);
         kernel.b_ += length * panel_width;
       });
-      kernel.finish(tile(), repeat * tile().steps.c, repeat * tile().steps.bias, tile().last_lanes);
+      kernel.finish(tile(), repeat);
     }
   }
 
@@ -159,7 +160,7 @@ class MicroKernel {
         }
         kernel.set_aside(opaque(totals));
       }
-      kernel.finish(tile(), repeat * tile().steps.c, repeat * tile().steps.bias, tile().last_lanes);
+      kernel.finish(tile(), repeat);
     }
   }
 
@@ -332,35 +333,22 @@ class MicroKernel {
     }
   }
 
-  MI_INLINE void finish(const Tile& tile, int64_t offset, int64_t column, int last_lanes) {
+  MI_INLINE void finish(const Tile& tile, int64_t repeat) {
+    const int64_t offset = repeat * tile.steps.c;
     if constexpr (!Arithmetic::has_float_sums) {
-      if (tile.scales == nullptr) {
+      sums_.settle();
+      if (tile.rescaling == nullptr) {
         return sums_.for_each(
             tile.c + offset, tile.c_stride, Isa::lanes,
             [](V& sum, float* address, auto lanes) { lanes.store(address, sum); });
       }
-      scale_integers(tile, column);
-    }
-    sums_.finish(tile, offset, last_lanes);
-  }
-
-  MI_INLINE void scale_integers(const Tile& tile, int64_t column) {
-    // By way of memory, or GCC spills sums inside the loop.
-    V aside[rows * vectors];
-    set_aside(opaque(aside));
-    const V* const integers = opaque(aside);
-    const auto* const offsets = reinterpret_cast<const float*>(tile.offsets);
-    MI_UNROLL
-    for (int v = 0; v < vectors; ++v) {
-      const V offset = sums_.load_column(offsets + column, v, tile.last_lanes);
-      const V scale = sums_.load_column(tile.scales + column, v, tile.last_lanes);
-      const V bias = sums_.load_column(tile.bias + column, v, tile.last_lanes);
-      MI_UNROLL
-      for (int row = 0; row < rows; ++row) {
-        const V product = Arithmetic::difference(integers[row * vectors + v], offset);
-        sums_.at[row][v] = Isa::fma(product, scale, bias);
+      TileRescaler rescaler(tile, repeat, sums_);
+      rescaler.scale();
+      if constexpr (tiles_give_bytes<Isa>) {
+        if (tile.rescaling->output_bytes != nullptr) return rescaler.store_as_bytes();
       }
     }
+    sums_.finish(tile, offset, tile.last_lanes);
   }
 
   const float* a_[rows];

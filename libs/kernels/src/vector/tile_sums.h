@@ -24,6 +24,19 @@ struct TileSums {
                                                        : Isa::load_first(row, last_lanes);
   }
 
+  /// Ends the loop's claim on the registers. Otherwise GCC prepares for what follows inside the
+  /// loop, with copies of some sums.
+  MI_INLINE void settle() {
+#if defined(__AVX2__)
+    MI_UNROLL
+    for (int i = 0; i < rows * vectors; ++i) {
+      V sum = at[i / vectors][i % vectors];
+      asm volatile("" : "+v"(sum));
+      at[i / vectors][i % vectors] = sum;
+    }
+#endif
+  }
+
   /// Adds the tile's addend, clamps and stores, `offset` floats on from where the tile says.
   template <class Description>
   MI_INLINE void finish(const Description& tile, int64_t offset, int last_lanes) {

@@ -59,6 +59,7 @@ constexpr Tiles tiles_for() {
     tiles.list_terms = list_terms<Isa>;
     if constexpr (Arithmetic::has_float_sums) tiles.are_finite = are_finite<Isa, Arithmetic>;
   }
+  tiles.give_bytes = !Arithmetic::has_float_sums && tiles_give_bytes<Isa>;
   return tiles;
 }
 

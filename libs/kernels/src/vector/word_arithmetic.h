@@ -11,9 +11,9 @@
 //   store_bytes(p, v), store_halves(p, v)        the low 8 or 16 bits of each lane
 // optionally:
 //   round(v)                     to the nearest integer, with ties to even
-//   store_saturated(p, vectors, zero_point)      four vectors as bytes: rounded, plus the zero
-//   point,
-//                                which must be below 256; 0 for what is negative or NaN
+//   nearest(v)                   the same as integers, for what they can hold
+//   saturated(vectors, zero_point)       four vectors as one of bytes: the `nearest`, plus the zero
+//                                point, from 0 to 255; 0 for NaN and for what integers cannot hold
 // and as many of these as its instructions allow, each adding the products in a word to `sum`:
 //   dot_bf16(a, b, sum)          two of bfloat16
 //   dot_shorts(a, b, sum)        two of int16
@@ -65,18 +65,9 @@ struct Bf16Widened {
 };
 
 template <class Isa>
-struct IntegerArithmetic {
-  static constexpr bool has_float_sums = false;
-
-  /// Of two vectors of integers, as floats.
-  MI_INLINE static Vec<Isa> difference(Vec<Isa> a, Vec<Isa> b) {
-    return to_floats<Isa>(as<Ints<Isa>>(as<Bits<Isa>>(a) - as<Bits<Isa>>(b)));
-  }
-};
-
-template <class Isa>
-struct Int8Dot : IntegerArithmetic<Isa> {
+struct Int8Dot {
   using V = Vec<Isa>;
+  static constexpr bool has_float_sums = false;
   static constexpr int parts = 1;
 
   MI_INLINE static V part_of_b(V words, int /*part*/) { return words; }
@@ -123,8 +114,9 @@ struct SmallInt8Dot : Int8Dot<Isa> {
 
 /// The even bytes of a word, then the odd ones, as 16-bit integers: no product can saturate.
 template <class Isa>
-struct Int8Widened : IntegerArithmetic<Isa> {
+struct Int8Widened {
   using V = Vec<Isa>;
+  static constexpr bool has_float_sums = false;
   static constexpr int parts = 2;
 
   MI_INLINE static V part_of_b(V words, int part) {
