@@ -19,9 +19,12 @@ struct Encoding {
 /// The micro-kernels for one kind of word.
 struct WordTiles {
   Tiles tiles;
-  /// Where they take a word of A in two parts, this splits `count` words. Null otherwise. The words
-  /// may lie in the second half of the result.
+  /// Makes two parts of each of `count` words of A, as the tiles may need and Winograd's method
+  /// does. The words may lie in the second half of the result.
   void (*split)(const float* words, float* parts, int64_t count);
+  WidenPanel widen;
+  /// The time of a product of words, over that of the same product in parts.
+  float cost;
   /// Gives `Tile::short_chain` for a row whose runs are multiples of the longest. Null if the tiles
   /// take none.
   uint8_t (*short_chain)(const float* row, std::span<const int64_t> runs, int64_t depth) = nullptr;
@@ -123,6 +126,9 @@ struct ReducedRoutines {
   WordTiles small_int8;
   /// The int8 tiles take this from each byte of A.
   int32_t byte_offset;
+  /// For the parts of words of bytes.
+  Tiles int16;
+  WinogradMethod int16_winograd;
 
   void (*round_to_bf16)(const Encoding&);
   /// The same numbers, left as floats.

@@ -58,7 +58,7 @@ struct Tile {
   int64_t c_stride;
   /// How many lanes of the last vector are columns of C.
   int last_lanes;
-  /// Either may be null. The addend is laid out like C, and may be C.
+  /// Either may be null. The addend is laid out like C, and may be C. It is integers if C is.
   const float* bias;
   const float* addend;
   /// For integer sums, in the place of the bias. Without it they are stored as they are, in whole
@@ -89,6 +89,9 @@ struct Tile {
   } steps;
 };
 
+/// Turns each of some rows of a panel of words into two rows of their parts.
+using WidenPanel = void (*)(const float* words, int64_t rows, float* parts);
+
 /// Micro-kernels by vectors and rows, each less one.
 using TileTable = std::array<std::array<void (*)(const Tile&), max_tile_rows>, max_tile_vectors>;
 
@@ -97,9 +100,6 @@ struct Tiles {
   TileTable kernels;
   /// How many floats of A go with each row of B. `depth` counts the latter.
   int parts;
-  /// Turns each of some rows of a panel into `parts` rows of floats. Null unless there are several
-  /// parts and A is floats.
-  void (*widen_b)(const float* words, int64_t rows, float* floats) = nullptr;
   /// For Strassen's method. Null unless A is floats and vectors have 8 lanes.
   void (*multiply_strip)(const StripProduct&) = nullptr;
   /// Lists a stretch of some rows. Null if the tiles take no `Terms`.

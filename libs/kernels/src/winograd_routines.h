@@ -33,6 +33,7 @@ struct WinogradOutput {
   /// Offsets into the output, row by row; negative for a pixel outside the image.
   std::array<int64_t, most_winograd_outputs * most_winograd_outputs> pixels;
   float* output;
+  /// These are not for integers.
   const float* bias;
   const float* addend;
   float low;

@@ -319,6 +319,56 @@ TEST_P(Reduced, MultipliesSmallBytesExactlyInEveryShape) {
   }
 }
 
+TEST_P(Reduced, ConvolvesBytesExactlyByWinogradsMethod) {
+  int turn = 0;
+  for (const LayerShape& shape :
+       {convolution(23, 3, 1, 1, 64, 70), convolution(22, 3, 1, 0, 70, 48),
+        convolution(12, 3, 1, 1, 288, 32)}) {
+    const Guarded<uint8_t> bytes(input_size(shape), 2);
+    const RandomWeights random(shape, 128, turn++ == 1);
+    expect_floats(output_size(shape), 0, [&](float* y) {
+      return Int8Layer{.shape = shape,
+                       .input = {nullptr, bytes.data(), {0x1p-6F, 131}},
+                       .weights = random.weights,
+                       .output = {y}};
+    });
+    // The two images get different zero points.
+    const GuardedFloats floats(input_size(shape), 3);
+    floats.data()[0] = -3;
+    expect_floats(output_size(shape), 1e-5, [&](float* y) {
+      return Int8Layer{.shape = shape,
+                       .input = {floats.data()},
+                       .scaling = Scaling::each_image,
+                       .weights = random.weights,
+                       .output = {y}};
+    });
+  }
+}
+
+// The deepest sum that the method takes, one that is too deep, and patches of 0 and 255 with the
+// signs of its widest transform.
+TEST_P(Reduced, DoesNotOverflowInWinogradsMethod) {
+  constexpr std::array signs{1, 1, -1, -1, 1, 1};
+  for (const auto& [channels, has_signs] : {std::pair{1820, false}, {1840, false}, {64, true}}) {
+    LayerShape shape = convolution(18, 3, 1, 0, channels, 16);
+    shape.batch = 1;
+    const Guarded<uint8_t> x(input_size(shape), 2, 255, 255);
+    for (int64_t pixel = 0; has_signs && pixel < shape.window.input_pixels(); ++pixel) {
+      if (signs[pixel / 18 % 6] != signs[pixel % 6])
+        std::fill_n(x.data() + pixel * channels, channels, 0);
+    }
+    const Guarded<int8_t> packed(word_panels_shape(shape.filter, 4).element_count(), 1, -128, -128);
+    const std::vector scales(16, 1.0F);
+    const std::vector sums(16, -128 * 9 * channels);
+    expect_floats(output_size(shape), 0, [&](float* y) {
+      return Int8Layer{.shape = shape,
+                       .input = {nullptr, x.data()},
+                       .weights = {packed.data(), scales.data(), sums.data()},
+                       .output = {y}};
+    });
+  }
+}
+
 TEST_P(Reduced, LeavesOutWordsOfZeros) {
   for (const LayerShape& shape :
        {convolution(7, 3, 1, 1, 128, 80), LayerShape::of_product(70, 130, 1056)}) {

@@ -72,9 +72,9 @@ struct ReducedPortable : Base {
 
   template <class LeftLanes>
   static Vec dot(Vec a, Vec b, Vec sum, int bits) {
-    auto total = as<Ints>(sum);
+    auto total = as<Bits>(sum);
     for (int i = 0; i < 32 / bits; ++i) {
-      total += field<LeftLanes>(a, bits, i) * field<Ints>(b, bits, i);
+      total += as<Bits>(field<LeftLanes>(a, bits, i) * field<Ints>(b, bits, i));
     }
     return as<Vec>(total);
   }

@@ -144,7 +144,7 @@ class Head {
               .c_stride = c.stride,
               .addend = adds ? c.data : nullptr,
               .prefetch = reinterpret_cast<uintptr_t>(b)};
-    multiply_stack(routines_, a, rows, c.stride / routines_.tuning.lanes, tile);
+    multiply_stack(routines_, routines_.tiles, a, rows, c.stride / routines_.tuning.lanes, tile);
   }
 
   void finish(const QueryGroup& group) const {

@@ -185,8 +185,10 @@ void VectorKernels::convolve(const Convolution& problem, const Resources& resour
   const FloatModeScope mode = flush_subnormals();
   const Workspace::Scope scope(resources.workspace);
   if (filter.is_depthwise()) return convolve_depthwise(routines_, problem, resources);
-  if (const WinogradMethod* method = best_winograd_method(routines_, routines_.tiles, problem))
-    return convolve_winograd(routines_, routines_.tiles, problem, *method, resources);
+  const WinogradOperands floats{routines_.tiles, routines_.winograd};
+  const auto direct_cost = [&] { return 1 - saving_by_skipping(routines_.tiles, problem); };
+  if (const WinogradMethod* method = best_winograd_method(routines_, floats, problem, direct_cost))
+    return convolve_winograd(routines_, floats, problem, *method, resources);
   convolve_directly(routines_, problem, resources);
 }
 

@@ -20,8 +20,8 @@ void find_rows(StridedRows<const float> a, int64_t first, int64_t count, Tile& t
 
 }  // namespace
 
-void multiply_stack(const Routines& routines, StridedRows<const float> a, int64_t rows,
-                    int64_t vectors, Tile& tile) {
+void multiply_stack(const Routines& routines, const Tiles& tiles, StridedRows<const float> a,
+                    int64_t rows, int64_t vectors, Tile& tile) {
   const EvenParts heights(rows, routines.tuning.tile_rows[vectors - 1]);
   take_whole_rows(routines, tile);
   for (int64_t number = 0; number < heights.count(); number += tile.repeats) {
@@ -31,15 +31,16 @@ void multiply_stack(const Routines& routines, StridedRows<const float> a, int64_
     tile.steps = {.a = height * a.stride,
                   .c = height * tile.c_stride,
                   .prefetch = tile.prefetch_step * tile.depth};
-    routines.tiles.kernels[vectors - 1][height - 1](tile);
+    tiles.kernels[vectors - 1][height - 1](tile);
     tile.c += tile.repeats * tile.steps.c;
     if (tile.addend != nullptr) tile.addend += tile.repeats * tile.steps.c;
     tile.prefetch += tile.repeats * tile.steps.prefetch;
   }
 }
 
-void multiply_stacks(const Routines& routines, StridedRows<const float> a, int64_t rows,
-                     int64_t vectors, int64_t count, const Tile::Steps& steps, Tile& tile) {
+void multiply_stacks(const Routines& routines, const Tiles& tiles, StridedRows<const float> a,
+                     int64_t rows, int64_t vectors, int64_t count, const Tile::Steps& steps,
+                     Tile& tile) {
   const EvenParts heights(rows, routines.tuning.tile_rows[vectors - 1]);
   const auto place = [&tile, b = tile.b, c = tile.c](int64_t b_offset, int64_t c_offset) {
     tile.b = b + b_offset;
@@ -50,7 +51,7 @@ void multiply_stacks(const Routines& routines, StridedRows<const float> a, int64
   if (heights.count() > count) {
     for (int64_t i = 0; i < count; ++i) {
       place(i * steps.b, i * steps.c);
-      multiply_stack(routines, {a.data + i * steps.a, a.stride}, rows, vectors, tile);
+      multiply_stack(routines, tiles, {a.data + i * steps.a, a.stride}, rows, vectors, tile);
     }
     return;
   }
@@ -61,7 +62,7 @@ void multiply_stacks(const Routines& routines, StridedRows<const float> a, int64
   for (int64_t number = 0; number < heights.count(); ++number) {
     find_rows(a, heights.first(number), heights.size(number), tile);
     place(0, heights.first(number) * tile.c_stride);
-    routines.tiles.kernels[vectors - 1][heights.size(number) - 1](tile);
+    tiles.kernels[vectors - 1][heights.size(number) - 1](tile);
     tile.prefetch += count * tile.steps.prefetch;
   }
 }

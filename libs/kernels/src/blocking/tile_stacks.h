@@ -7,11 +7,12 @@ namespace mi::kernels {
 
 /// Multiplies `rows` rows of `a` by one strip of B that is `vectors` whole vectors wide. `tile`
 /// says where B, C, the addend and the prefetch are; the prefetch is moved on.
-void multiply_stack(const Routines& routines, StridedRows<const float> a, int64_t rows,
-                    int64_t vectors, Tile& tile);
+void multiply_stack(const Routines& routines, const Tiles& tiles, StridedRows<const float> a,
+                    int64_t rows, int64_t vectors, Tile& tile);
 
 /// The same for `count` products that lie `steps` apart. The addend is C, or null.
-void multiply_stacks(const Routines& routines, StridedRows<const float> a, int64_t rows,
-                     int64_t vectors, int64_t count, const Tile::Steps& steps, Tile& tile);
+void multiply_stacks(const Routines& routines, const Tiles& tiles, StridedRows<const float> a,
+                     int64_t rows, int64_t vectors, int64_t count, const Tile::Steps& steps,
+                     Tile& tile);
 
 }  // namespace mi::kernels

@@ -8,15 +8,22 @@
 namespace mi::kernels {
 namespace {
 
+/// The width of the patches whose integer sums are finished together, while they are in L1.
+constexpr int64_t finished_pixels = 16;
+
 class alignas(buffer_alignment) Worker {
  public:
-  Worker(const Routines& routines, const Tiles& tiles, const Convolution& problem,
-         const WinogradBlocking& blocking, const float* zeros, Workspace& workspace)
+  Worker(const Routines& routines, const WinogradOperands& operands, const Convolution& problem,
+         const WinogradBlocking& blocking, std::span<const float> padding, Workspace& workspace)
       : routines_(routines),
+        operands_(operands),
         problem_(problem),
         blocking_(blocking),
-        zeros_(zeros),
-        products_(routines, tiles, problem, blocking, workspace) {}
+        padding_(padding),
+        integers_(
+            workspace.take<float>(operands.finish ? most_winograd_outputs * line_of_integers() : 0)
+                .data()),
+        products_(routines, operands, problem, blocking, workspace) {}
 
   void run(int64_t task) {
     const int64_t block = task / blocking_.column_blocks;
@@ -31,8 +38,13 @@ class alignas(buffer_alignment) Worker {
       }
     }
     products_.multiply(patches, first_column_, columns_);
-    for (int64_t patch = 0; patch < patches; ++patch) {
-      transform_output(patch, corner_of(first_patch + patch));
+    for (int64_t patch = 0; patch < patches;) {
+      const Corner corner = corner_of(first_patch + patch);
+      if (operands_.finish) {
+        patch += finish_integers(patch, patches - patch, corner);
+      } else {
+        transform_output(patch++, corner);
+      }
     }
   }
 
@@ -45,6 +57,13 @@ class alignas(buffer_alignment) Worker {
   const WindowAxis& height() const { return problem_.window.axes[1]; }
   const WindowAxis& width() const { return problem_.window.axes[2]; }
   int64_t channels() const { return problem_.filter.input_channels; }
+
+  int64_t line_of_integers() const { return finished_pixels * blocking_.columns; }
+
+  /// Of line `y` of a patch's outputs.
+  int64_t first_pixel(Corner corner, int64_t y) const {
+    return (corner.image * height().output + corner.y + y) * width().output + corner.x;
+  }
 
   Corner corner_of(int64_t patch) const {
     const int64_t line = patch / blocking_.patches_across;
@@ -59,13 +78,14 @@ class alignas(buffer_alignment) Worker {
                         .point_step = blocking_.input_step,
                         .chunk = blocking_.depth,
                         .chunk_step = blocking_.points() * blocking_.input_step};
+    const float* const outside = &padding_[corner.image * channels() % padding_.size()];
     auto* pixel = input.pixels.begin();
     const int side = blocking_.side;
     for (int64_t y = height().source(corner.y, 0); y < height().source(corner.y, side); ++y) {
       const int64_t line = (corner.image * height().input + y) * width().input;
       for (int64_t x = width().source(corner.x, 0); x < width().source(corner.x, side); ++x) {
         const bool is_inside = height().contains(y) && width().contains(x);
-        *pixel++ = is_inside ? problem_.input + (line + x) * channels() : zeros_;
+        *pixel++ = is_inside ? problem_.input + (line + x) * channels() : outside;
       }
     }
     blocking_.method.transform_input(input);
@@ -89,8 +109,7 @@ class alignas(buffer_alignment) Worker {
         .high = activation.high};
     output.pixels.fill(-1);
     for (int64_t y = 0; y < lines; ++y) {
-      const int64_t first =
-          (corner.image * height().output + corner.y + y) * width().output + corner.x;
+      const int64_t first = first_pixel(corner, y);
       for (int64_t x = 0; x < length; ++x) {
         output.pixels[y * outputs + x] = (first + x) * channels + first_column_;
       }
@@ -102,10 +121,35 @@ class alignas(buffer_alignment) Worker {
     }
   }
 
+  /// Takes up to `most` patches that lie side by side, and gives their number.
+  int64_t finish_integers(int64_t first_patch, int64_t most, Corner corner) {
+    const int outputs = blocking_.method.outputs;
+    const int64_t lines = std::min<int64_t>(outputs, height().output - corner.y);
+    const int64_t length = std::min({most * outputs, finished_pixels, width().output - corner.x});
+    WinogradOutput output{.point_step = blocking_.sum_step, .channels = columns_};
+    for (int i = 0; i < outputs * outputs; ++i) {
+      output.pixels[i] = i / outputs * line_of_integers() + i % outputs * blocking_.columns;
+    }
+    for (int64_t x = 0; x < length; x += outputs) {
+      output.points = products_.sums_of(first_patch + x / outputs);
+      output.output = integers_ + x * blocking_.columns;
+      blocking_.method.transform_output(output);
+    }
+    for (int64_t y = 0; y < lines; ++y) {
+      (*operands_.finish)({integers_ + y * line_of_integers(), blocking_.columns,
+                           first_pixel(corner, y), length, first_column_, columns_});
+    }
+    return ceil_div(length, outputs);
+  }
+
   const Routines& routines_;
+  const WinogradOperands& operands_;
   const Convolution& problem_;
   const WinogradBlocking& blocking_;
-  const float* zeros_;
+  /// A pixel for each image, or one for all.
+  std::span<const float> padding_;
+  /// The outputs of some neighbouring patches, on their way to `finish`.
+  float* integers_;
   WinogradProducts products_;
 
   int64_t transformed_block_ = -1;
@@ -115,14 +159,20 @@ class alignas(buffer_alignment) Worker {
 
 }  // namespace
 
-void convolve_winograd(const Routines& routines, const Tiles& tiles, const Convolution& problem,
-                       const WinogradMethod& method, const Resources& resources) {
-  const WinogradBlocking blocking(routines, tiles, problem, method);
-  const auto zeros = resources.workspace.take<float>(problem.filter.input_channels);
-  std::ranges::fill(zeros, 0.0F);
+void convolve_winograd(const Routines& routines, const WinogradOperands& operands,
+                       const Convolution& problem, const WinogradMethod& method,
+                       const Resources& resources) {
+  const WinogradBlocking blocking(routines, operands, problem, method);
+  const int64_t channels = problem.filter.input_channels;
+  const int64_t images = std::max<int64_t>(std::ssize(operands.padding), 1);
+  const auto padding = resources.workspace.take<float>(images * channels);
+  for (int64_t image = 0; image < images; ++image) {
+    std::fill_n(&padding[image * channels], channels,
+                operands.padding.empty() ? 0 : operands.padding[image]);
+  }
   const auto workers = resources.workspace.take<Worker>(resources.pool.size());
   for (Worker& worker : workers) {
-    new (&worker) Worker(routines, tiles, problem, blocking, zeros.data(), resources.workspace);
+    new (&worker) Worker(routines, operands, problem, blocking, padding, resources.workspace);
   }
   resources.pool.for_each(blocking.patches.count() * blocking.column_blocks,
                           [&](int64_t task, int worker) { workers[worker].run(task); });

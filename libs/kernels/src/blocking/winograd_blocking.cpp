@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "blocking/convolution_methods.h"
-
 namespace mi::kernels {
 namespace {
 
@@ -30,10 +28,11 @@ bool is_plain_three_by_three(const Convolution& problem) {
 
 /// The time for each pair of an input and an output channel, in multiply-adds. The constants are
 /// fitted to maps from 2x2 to 28x28, of 16 to 512 channels, on Zen 3.
-double cost_of(const WinogradBlocking& blocking, const Filter& filter, int lanes) {
+double cost_of(const WinogradBlocking& blocking, const Filter& filter, int lanes, bool widens) {
   // Fewer rows leave a tile waiting for its own sums.
   const int64_t rows = std::max<int64_t>(blocking.patches.total(), 4);
-  const double of_weights = blocking.in_registers ? 60 : 80 + 2.5 * blocking.points();
+  const double of_weights =
+      blocking.in_registers ? 60 : (widens ? 110 : 80) + 2.5 * blocking.points();
   const double of_patch = 12.0 / static_cast<double>(filter.input_channels) +
                           12.0 / static_cast<double>(round_up(filter.output_channels, lanes));
   return static_cast<double>(rows * blocking.points()) * (1 + of_patch) +
@@ -42,14 +41,14 @@ double cost_of(const WinogradBlocking& blocking, const Filter& filter, int lanes
 
 }  // namespace
 
-WinogradBlocking::WinogradBlocking(const Routines& routines, const Tiles& tiles,
+WinogradBlocking::WinogradBlocking(const Routines& routines, const WinogradOperands& operands,
                                    const Convolution& problem, const WinogradMethod& method)
     : method(method),
       side(method.outputs + 2),
       patches_down(ceil_div(problem.window.axes[1].output, method.outputs)),
       patches_across(ceil_div(problem.window.axes[2].output, method.outputs)),
       patches(problem.batch * patches_down * patches_across, most_patches),
-      in_registers(method.multiply_row != nullptr && tiles.parts == 1 &&
+      in_registers(method.multiply_row != nullptr && operands.widen == nullptr &&
                    patches.total() <= 2 * winograd_group),
       columns(columns_of_task(routines.tuning, patches.total())),
       column_blocks(ceil_div(problem.filter.output_channels, columns)),
@@ -61,17 +60,19 @@ WinogradBlocking::WinogradBlocking(const Routines& routines, const Tiles& tiles,
       sum_step(skewed(round_up(patches.size(0), winograd_group) * columns)),
       group_size(ceil_div(problem.filter.input_channels, depth) * points() * input_step) {}
 
-const WinogradMethod* best_winograd_method(const Routines& routines, const Tiles& tiles,
-                                           const Convolution& problem) {
+const WinogradMethod* best_winograd_method(const Routines& routines,
+                                           const WinogradOperands& operands,
+                                           const Convolution& problem,
+                                           FunctionRef<float()> direct_cost) {
   if (!is_plain_three_by_three(problem) || problem.filter.input_channels < least_winograd_channels)
     return nullptr;
   const WinogradMethod* best = nullptr;
   double least_cost =
       static_cast<double>(problem.batch * problem.window.output_pixels() * problem.filter.taps) *
-      (1 - saving_by_skipping(routines.tiles, problem));
-  for (const WinogradMethod& method : routines.winograd) {
-    const double cost =
-        cost_of({routines, tiles, problem, method}, problem.filter, routines.tuning.lanes);
+      direct_cost();
+  for (const WinogradMethod& method : operands.methods) {
+    const double cost = cost_of({routines, operands, problem, method}, problem.filter,
+                                routines.tuning.lanes, operands.widen != nullptr);
     if (cost >= least_cost) continue;
     best = &method;
     least_cost = cost;

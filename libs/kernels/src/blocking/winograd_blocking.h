@@ -1,15 +1,15 @@
 #pragma once
 
+#include "blocking/convolution_methods.h"
 #include "blocking/even_parts.h"
-#include "routines.h"
 
 namespace mi::kernels {
 
 /// A task is a block of patches and a block of output channels. It takes the input channels a chunk
 /// at a time. Nothing here depends on the number of threads.
 struct WinogradBlocking {
-  WinogradBlocking(const Routines& routines, const Tiles& tiles, const Convolution& problem,
-                   const WinogradMethod& method);
+  WinogradBlocking(const Routines& routines, const WinogradOperands& operands,
+                   const Convolution& problem, const WinogradMethod& method);
 
   int points() const { return side * side; }
 

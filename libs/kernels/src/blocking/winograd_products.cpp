@@ -12,15 +12,15 @@ constexpr int taps = 3;
 
 }  // namespace
 
-WinogradProducts::WinogradProducts(const Routines& routines, const Tiles& tiles,
+WinogradProducts::WinogradProducts(const Routines& routines, const WinogradOperands& operands,
                                    const Convolution& problem, const WinogradBlocking& blocking,
                                    Workspace& workspace)
-    : routines_(routines), tiles_(tiles), problem_(problem), blocking_(blocking) {
+    : routines_(routines), operands_(operands), problem_(problem), blocking_(blocking) {
   const auto take = [&](int64_t count, int64_t size) {
     return workspace.take<float>(count * size).data();
   };
   inputs_ = take(blocking.in_registers ? 2 : 1, blocking.group_size);
-  widened_ = take(tiles.parts > 1 ? taps * taps : 0, blocking.weight_step);
+  widened_ = take(parts() > 1 ? taps * taps : 0, blocking.weight_step);
   half_weights_ = take(blocking.method.outputs * taps, blocking.weight_step);
   weights_ = take(blocking.method.outputs, blocking.weight_step);
   sums_ = take(blocking.points(), blocking.sum_step);
@@ -73,7 +73,7 @@ void WinogradProducts::multiply_through_cache() {
   aim_prefetch();
   for (channel_ = 0; channel_ < channels(); channel_ += blocking_.depth) {
     tile_.depth = std::min(blocking_.depth, channels() - channel_);
-    const Blocks filter = filter_in_floats();
+    const Blocks filter = widened_filter();
     const Blocks lines = packed(half_weights_);
     for (int x = 0; x < taps; ++x) {
       transform_weights(filter.every(taps, x), half_weights_ + x * lines.step, taps * lines.step);
@@ -90,15 +90,15 @@ WinogradProducts::Blocks WinogradProducts::packed(const float* memory) const {
   return {memory, blocking_.weight_step, tile_.depth * panel_width};
 }
 
-WinogradProducts::Blocks WinogradProducts::filter_in_floats() {
-  const Blocks stored{panel_of(first_column_) + channel_ / tiles_.parts * panel_width, tap_step(),
+WinogradProducts::Blocks WinogradProducts::widened_filter() {
+  const Blocks stored{panel_of(first_column_) + channel_ / parts() * panel_width, tap_step(),
                       taps * taps * tap_step()};
-  if (tiles_.parts == 1) return stored;
+  if (parts() == 1) return stored;
   for (int64_t column = 0; column < columns_; column += panel_width) {
     for (int tap = 0; tap < taps * taps; ++tap) {
-      tiles_.widen_b(stored.first + column / panel_width * stored.panel_step + tap * stored.step,
-                     tile_.depth / tiles_.parts,
-                     widened_ + tap * blocking_.weight_step + column * tile_.depth);
+      operands_.widen(stored.first + column / panel_width * stored.panel_step + tap * stored.step,
+                      tile_.depth / parts(),
+                      widened_ + tap * blocking_.weight_step + column * tile_.depth);
     }
   }
   return packed(widened_);
@@ -128,7 +128,7 @@ void WinogradProducts::aim_prefetch() {
                          ceil_div(columns, tuning.lanes * tuning.tile_vectors);
   tile_.prefetch = reinterpret_cast<uintptr_t>(panel_of(first_column_ + columns));
   tile_.prefetch_step =
-      ceil_div(columns * problem_.filter.taps * int64_t{sizeof(float)}, visits * tiles_.parts);
+      ceil_div(columns * problem_.filter.taps * int64_t{sizeof(float)}, visits * parts());
 }
 
 /// Adds the chunk's products to the sums of `count` points that are `stride` apart.
@@ -147,7 +147,8 @@ void WinogradProducts::multiply_points(int first, int count, int stride, Blocks 
     tile_.b = weights.first + column / panel_width * weights.panel_step;
     tile_.c = sums_ + first * blocking_.sum_step + column;
     tile_.addend = channel_ > 0 ? tile_.c : nullptr;
-    multiply_stacks(routines_, {inputs, blocking_.depth}, patches_, vectors, count, steps, tile_);
+    multiply_stacks(routines_, operands_.tiles, {inputs, blocking_.depth}, patches_, vectors, count,
+                    steps, tile_);
   }
 }
 

@@ -10,9 +10,9 @@ namespace mi::kernels {
 /// size, and reading those from memory costs more than making them does.
 class WinogradProducts {
  public:
-  /// `tiles` only say how to read the weights. The products are float32's.
-  WinogradProducts(const Routines& routines, const Tiles& tiles, const Convolution& problem,
-                   const WinogradBlocking& blocking, Workspace& workspace);
+  WinogradProducts(const Routines& routines, const WinogradOperands& operands,
+                   const Convolution& problem, const WinogradBlocking& blocking,
+                   Workspace& workspace);
 
   // Where the first channel of a patch's first point lies.
   float* input_of(int64_t patch) const;
@@ -33,26 +33,28 @@ class WinogradProducts {
   };
 
   int64_t channels() const { return problem_.filter.input_channels; }
+  /// Of a word of weights.
+  int parts() const { return operands_.widen != nullptr ? 2 : 1; }
   /// In floats or words.
-  int64_t tap_step() const { return channels() / tiles_.parts * panel_width; }
+  int64_t tap_step() const { return channels() / parts() * panel_width; }
   const float* panel_of(int64_t column) const;
 
   void multiply_in_registers();
   void multiply_through_cache();
   void aim_prefetch();
   Blocks packed(const float* memory) const;
-  Blocks filter_in_floats();
+  Blocks widened_filter();
   void transform_weights(Blocks line, float* points, int64_t point_step) const;
   void multiply_row(int row, Blocks line);
   void multiply_points(int first, int count, int stride, Blocks weights);
 
   const Routines& routines_;
-  const Tiles& tiles_;
+  const WinogradOperands& operands_;
   const Convolution& problem_;
   const WinogradBlocking& blocking_;
   /// [group of patches][chunk][point][patch][input channel]. Through the cache, there is one group.
   float* inputs_;
-  /// [tap][panel][input channel][16], if the filter is not in floats.
+  /// [tap][panel][input channel][16], if the filter is in words.
   float* widened_;
   /// Transformed along one axis: [row of points][tap][panel][input channel][16]
   float* half_weights_;

@@ -49,6 +49,8 @@ ReducedRoutines neon_reduced_routines(bool has_dot_product) {
   ReducedRoutines routines = reduced_routines_for<ReducedNeon>();
   if (has_dot_product) {
     routines.int8 = routines.small_int8 = word_tiles<ReducedNeon, Int8Dot>();
+    // `dot_shorts` is so much slower that Winograd's method, which has no offset, never pays.
+    routines.int8.cost = routines.small_int8.cost = 0;
     routines.byte_offset = 128;
   }
   return routines;

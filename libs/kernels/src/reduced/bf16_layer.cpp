@@ -20,7 +20,7 @@ bool pays_to_widen(const Routines& routines, const Convolution& problem) {
 
 /// Multiplies as float32 does, after widening the weights, which are words at first. With an odd
 /// number of channels, half of each tap's last word is left out.
-void multiply_widened(const Routines& routines, const Tiles& tiles, Convolution problem,
+void multiply_widened(const Routines& routines, WidenPanel widen, Convolution problem,
                       const Resources& resources) {
   const int64_t inputs = problem.filter.group_inputs();
   const int64_t tap_size = inputs * panel_width;
@@ -30,10 +30,10 @@ void multiply_widened(const Routines& routines, const Tiles& tiles, Convolution 
   const float* const words = std::exchange(problem.weights, floats);
   resources.pool.for_ranges(taps, tap_size, [&](int64_t begin, int64_t end) {
     for (int64_t tap = begin; tap < end; ++tap) {
-      tiles.widen_b(words + tap * tap_words, inputs / 2, floats + tap * tap_size);
+      widen(words + tap * tap_words, inputs / 2, floats + tap * tap_size);
       if (inputs % 2 == 0) continue;
       std::array<float, 2 * panel_width> last;
-      tiles.widen_b(words + (tap + 1) * tap_words - panel_width, 1, last.data());
+      widen(words + (tap + 1) * tap_words - panel_width, 1, last.data());
       std::copy_n(last.begin(), panel_width, floats + (tap + 1) * tap_size - panel_width);
     }
   });
@@ -67,10 +67,10 @@ void ReducedVectorKernels::run(const Bf16Layer& layer, const Resources& resource
   if (layer.shape.batch * layer.shape.window.output_pixels() == 0) return;
   const FloatModeScope mode = flush_subnormals();
   const Workspace::Scope scope(resources.workspace);
-  const Tiles& tiles = reduced_.bf16.tiles;
-  const bool is_widened = tiles.parts == 2;
+  const WidenPanel widen = reduced_.bf16.widen;
+  const bool is_widened = reduced_.bf16.tiles.parts == 2;
   if (is_widened && layer.rounded_input == nullptr && has_costly_padding(layer.shape))
-    return multiply_widened(routines_, tiles, with_rounded_floats(reduced_, layer, resources),
+    return multiply_widened(routines_, widen, with_rounded_floats(reduced_, layer, resources),
                             resources);
 
   WordImage image(layer.shape, 2, reduced_.bf16, resources);
@@ -86,16 +86,12 @@ void ReducedVectorKernels::run(const Bf16Layer& layer, const Resources& resource
       reduced_.round_to_bf16({layer.input + first * channels, count, channels, words});
     });
   }
-  if (is_widened) {
-    // Without dot products the arithmetic is float32's, and so is the fastest method.
-    Convolution widened = image.as_convolution(layer.weights);
-    widened.output = layer.output;
-    widened.epilogue = layer.epilogue;
-    if (const WinogradMethod* method = best_winograd_method(routines_, tiles, widened))
-      return convolve_winograd(routines_, tiles, widened, *method, resources);
-    if (pays_to_widen(routines_, widened))
-      return multiply_widened(routines_, tiles, widened, resources);
-  }
+  Convolution problem = image.as_convolution(layer.weights);
+  problem.output = layer.output;
+  problem.epilogue = layer.epilogue;
+  if (image.try_winograd(routines_, problem, {routines_.tiles, routines_.winograd})) return;
+  if (is_widened && pays_to_widen(routines_, problem))
+    return multiply_widened(routines_, widen, problem, resources);
   Product product = image.times(layer.weights);
   product.c = layer.output;
   product.epilogue = layer.epilogue;

@@ -15,6 +15,9 @@
 namespace mi::kernels {
 namespace {
 
+/// Winograd's method is exact for sums that fit in 30 bits.
+constexpr int64_t deepest_winograd = max_int8_depth / 2;
+
 class Int8Run {
  public:
   Int8Run(const Routines& routines, const ReducedRoutines& reduced, const Int8Layer& layer,
@@ -31,15 +34,23 @@ class Int8Run {
 
   void run() {
     quantize_input();
-    Product product = image_.times(layer_.weights.packed, padding());
+    const std::span<const float> padding = this->padding(tiles_.tiles.parts);
+    const std::span<const float> padding_in_parts = this->padding(2);
     spread_over_rows();
-    product.short_chains = short_chains(product.a);
-    if (layer_.weights.zero_points != nullptr) sum_rows(product);
+    if (layer_.weights.zero_points != nullptr) sum_rows(windows(padding));
     const Rescaling rescaling = this->rescaling();
     const auto finish = [&](const Sums& sums) {
       reduced_.rescale(rescaling, sums);
       if (activation_.has_rest()) activate(sums);
     };
+    if (filter_.taps * filter_.input_channels <= deepest_winograd &&
+        image_.try_winograd(routines_, image_.as_convolution(layer_.weights.packed),
+                            {.tiles = reduced_.int16,
+                             .methods = {&reduced_.int16_winograd, 1},
+                             .padding = padding_in_parts,
+                             .finish = finish}))
+      return;
+    Product product = windows(padding);
     if (suits_tiles(rescaling)) {
       product.rescaling = &rescaling;
       product.c = layer_.output.floats;
@@ -113,8 +124,14 @@ class Int8Run {
     }
   }
 
-  std::span<const float> padding() const {
-    const uint32_t ones = tiles_.tiles.parts == 1 ? 0x01010101 : 0x00010001;
+  Product windows(std::span<const float> padding) const {
+    Product product = image_.times(layer_.weights.packed, padding);
+    product.short_chains = short_chains(product.a);
+    return product;
+  }
+
+  std::span<const float> padding(int parts) const {
+    const uint32_t ones = parts == 1 ? 0x01010101 : 0x00010001;
     const std::span<float> words = take<float>(std::ssize(inputs_));
     std::ranges::transform(inputs_, words.begin(), [=](Quantization input) {
       return std::bit_cast<float>(input.zero_point * ones);

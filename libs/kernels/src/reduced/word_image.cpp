@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "blocking/convolution_methods.h"
 #include "mi/core/arithmetic.h"
 
 namespace mi::kernels {
@@ -85,6 +84,31 @@ Convolution WordImage::as_convolution(const void* weights) const {
 
 Product WordImage::times(const void* weights, std::span<const float> padding) const {
   return direct_product(as_convolution(weights), resources_, &tiles_.tiles, padding);
+}
+
+bool WordImage::try_winograd(const Routines& routines, Convolution problem,
+                             WinogradOperands operands) const {
+  const bool is_split = tiles_.tiles.parts == 2;
+  const auto direct_cost = [&, direct = problem] {
+    return tiles_.cost *
+           (1 - saving_by_skipping(is_split && !operands.finish ? routines.tiles : tiles_.tiles,
+                                   direct));
+  };
+  operands.widen = tiles_.widen;
+  problem.filter.input_channels = 2 * pixel_words_;
+  const WinogradMethod* const method =
+      best_winograd_method(routines, operands, problem, direct_cost);
+  if (method == nullptr) return false;
+  if (!is_split) {
+    const int64_t count = shape_.batch * shape_.window.input_pixels() * pixel_words_;
+    float* const parts = resources_.workspace.take<float>(2 * count).data();
+    resources_.pool.for_ranges(count, 2, [&](int64_t begin, int64_t end) {
+      tiles_.split(words_ + begin, parts + 2 * begin, end - begin);
+    });
+    problem.input = parts;
+  }
+  convolve_winograd(routines, operands, problem, *method, resources_);
+  return true;
 }
 
 }  // namespace mi::kernels

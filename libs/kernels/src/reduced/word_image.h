@@ -1,6 +1,6 @@
 #pragma once
 
-#include "blocking/product.h"
+#include "blocking/convolution_methods.h"
 #include "reduced_routines.h"
 
 namespace mi::kernels {
@@ -27,6 +27,10 @@ class WordImage {
   /// The product of the windows with packed weights. `padding` has the word that stands for zero,
   /// for each image or for all of them, or is empty if that is 0.
   Product times(const void* weights, std::span<const float> padding = {}) const;
+
+  /// Convolves by Winograd's method, on the parts of the words, if that is faster than `times`.
+  /// `problem` is from `as_convolution`.
+  bool try_winograd(const Routines& routines, Convolution problem, WinogradOperands operands) const;
 
  private:
   const LayerShape& shape_;

@@ -2,6 +2,7 @@
 
 #include "vector/blockwise.h"
 #include "vector/byte_depthwise.h"
+#include "vector/integer_winograd.h"
 #include "vector/nibbles.h"
 #include "vector/rescaling.h"
 #include "vector/tile_tables.h"
@@ -10,8 +11,10 @@ namespace mi::kernels {
 
 template <class Isa, template <class> class Arithmetic>
 constexpr WordTiles word_tiles() {
-  WordTiles result{tiles_for<Isa, Arithmetic<Isa>>(), nullptr};
-  if constexpr (Arithmetic<Isa>::parts == 2) result.split = split_words<Isa, Arithmetic<Isa>>;
+  using Widened =
+      std::conditional_t<Arithmetic<Isa>::has_float_sums, Bf16Widened<Isa>, Int8Widened<Isa>>;
+  WordTiles result{tiles_for<Isa, Arithmetic<Isa>>(), split_words<Isa, Widened>,
+                   widen_panel<Isa, Widened>, Arithmetic<Isa>::parts / 2.0F};
   if constexpr (has_short_sums<Arithmetic<Isa>>) result.short_chain = Arithmetic<Isa>::short_chain;
   return result;
 }
@@ -25,6 +28,8 @@ constexpr ReducedRoutines reduced_routines_for() {
       .int8 = word_tiles<Isa, Int8>(),
       .small_int8 = word_tiles<Isa, Int8>(),
       .byte_offset = 0,
+      .int16 = tiles_for<Isa, Int16Dot<Isa>>(),
+      .int16_winograd = integer_winograd_for<Isa>(),
       .round_to_bf16 = round_to_bf16<Isa>,
       .round_like_bf16 = round_like_bf16<Isa>,
       .quantize_rows = quantize_rows<Isa>,

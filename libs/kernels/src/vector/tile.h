@@ -25,8 +25,15 @@ struct FloatArithmetic {
 template <class Arithmetic>
 concept has_short_sums = Arithmetic::has_short_sums;
 
+template <class Arithmetic>
+concept has_raw_sums = Arithmetic::has_raw_sums;
+
+template <class Arithmetic>
+concept is_rescaled = !Arithmetic::has_float_sums && !has_raw_sums<Arithmetic>;
+
 template <class Isa, class Arithmetic>
-concept takes_terms = finds_zeros<Isa> && Arithmetic::parts == 1 && !has_short_sums<Arithmetic>;
+concept takes_terms = finds_zeros<Isa> && Arithmetic::parts == 1 && !has_short_sums<Arithmetic> &&
+                      !has_raw_sums<Arithmetic>;
 
 /// The one micro-kernel behind matrix products, convolution and attention. A is read where it
 /// lies, one broadcast at a time, which costs no more than reading a packed copy would.
@@ -221,7 +228,7 @@ class MicroKernel {
     do {
       const int64_t start = tile.run_offsets[run] + repeat * tile.steps.a;
       add_stretch(*opaque(&tile), start + tile.depth * parts, tile.depth * parts);
-    } while (++run < tile.runs);
+    } while (!has_raw_sums<Arithmetic> && ++run < tile.runs);
   }
 
   /// `add_products(start, length)` takes each stretch of at most `longest_chain`.
@@ -335,13 +342,12 @@ class MicroKernel {
 
   MI_INLINE void finish(const Tile& tile, int64_t repeat) {
     const int64_t offset = repeat * tile.steps.c;
-    if constexpr (!Arithmetic::has_float_sums) {
-      sums_.settle();
-      if (tile.rescaling == nullptr) {
-        return sums_.for_each(
-            tile.c + offset, tile.c_stride, Isa::lanes,
-            [](V& sum, float* address, auto lanes) { lanes.store(address, sum); });
-      }
+    if constexpr (!Arithmetic::has_float_sums) sums_.settle();
+    if constexpr (has_raw_sums<Arithmetic>) {
+      if (tile.addend != nullptr) sums_.add_integers(tile.addend + offset, tile.c_stride);
+      return sums_.store_whole(tile.c + offset, tile.c_stride);
+    } else if constexpr (is_rescaled<Arithmetic>) {
+      if (tile.rescaling == nullptr) return sums_.store_whole(tile.c + offset, tile.c_stride);
       TileRescaler rescaler(tile, repeat, sums_);
       rescaler.scale();
       if constexpr (tiles_give_bytes<Isa>) {

@@ -55,6 +55,19 @@ struct TileSums {
              [](V& sum, float* address, auto lanes) { lanes.store(address, sum); });
   }
 
+  MI_INLINE void add_integers(const float* corner, int64_t stride) {
+    using Bits = typename Isa::Bits;
+    for_each(corner, stride, Isa::lanes, [](V& sum, const float* address, auto lanes) {
+      sum = reinterpret_cast<V>(reinterpret_cast<Bits>(sum) +
+                                reinterpret_cast<Bits>(lanes.load(address)));
+    });
+  }
+
+  MI_INLINE void store_whole(float* corner, int64_t stride) {
+    for_each(corner, stride, Isa::lanes,
+             [](V& sum, float* address, auto lanes) { lanes.store(address, sum); });
+  }
+
   /// Calls `visit(sum, address, lanes)` for each vector of the tile, placed at `corner`.
   template <class T, class Visit>
   MI_INLINE void for_each(T* corner, int64_t stride, int last_lanes, const Visit& visit) {

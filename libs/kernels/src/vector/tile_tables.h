@@ -35,31 +35,18 @@ constexpr std::array<int, max_tile_vectors> tile_rows_for() {
 }
 
 template <class Isa, class Arithmetic>
-void widen_b(const float* words, int64_t rows, float* floats) {
-  for (int64_t row = 0; row < rows; ++row, words += panel_width) {
-    MI_UNROLL
-    for (int i = 0; i < Arithmetic::parts * panel_width; i += Isa::lanes, floats += Isa::lanes) {
-      store<Isa>(floats,
-                 Arithmetic::part_of_b(load<Isa>(words + i % panel_width), i / panel_width));
-    }
-  }
-}
-
-template <class Isa, class Arithmetic>
 constexpr Tiles tiles_for() {
   Tiles tiles{tiles_of_widths<Isa, Arithmetic>(std::make_integer_sequence<int, max_tile_vectors>()),
               Arithmetic::parts};
   constexpr bool multiplies_floats = std::is_same_v<Arithmetic, FloatArithmetic<Isa>> ||
                                      (Arithmetic::has_float_sums && Arithmetic::parts > 1);
-  if constexpr (multiplies_floats && Arithmetic::parts > 1)
-    tiles.widen_b = widen_b<Isa, Arithmetic>;
   if constexpr (has_strassen<Isa> && multiplies_floats)
     tiles.multiply_strip = StripKernel<Isa, Arithmetic>::run;
   if constexpr (takes_terms<Isa, Arithmetic>) {
     tiles.list_terms = list_terms<Isa>;
     if constexpr (Arithmetic::has_float_sums) tiles.are_finite = are_finite<Isa, Arithmetic>;
   }
-  tiles.give_bytes = !Arithmetic::has_float_sums && tiles_give_bytes<Isa>;
+  tiles.give_bytes = is_rescaled<Arithmetic> && tiles_give_bytes<Isa>;
   return tiles;
 }
 

@@ -95,9 +95,13 @@ struct Winograd {
         for (int y = 0; y < outputs; ++y) {
           const int64_t pixel = patch.pixels[y * outputs + x];
           if (pixel < 0) continue;
-          V sum = column[y] + bias;
-          if (patch.addend != nullptr) sum += lanes.load(patch.addend + pixel + channel);
-          lanes.store(patch.output + pixel + channel, clamp<Isa>(sum, patch.low, patch.high));
+          if constexpr (requires { Formulas::exact_sum; }) {
+            lanes.store(patch.output + pixel + channel, Formulas::exact_sum(column[y]));
+          } else {
+            V sum = column[y] + bias;
+            if (patch.addend != nullptr) sum += lanes.load(patch.addend + pixel + channel);
+            lanes.store(patch.output + pixel + channel, clamp<Isa>(sum, patch.low, patch.high));
+          }
         }
       }
     });

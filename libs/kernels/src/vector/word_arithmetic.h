@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "mi/kernels/gemm.h"
 #include "vector/shuffles.h"
 
 // The arithmetics of the micro-kernel (see tile.h) for words of bfloat16 and of bytes. For them,
@@ -129,6 +130,19 @@ struct Int8Widened {
   MI_INLINE static V multiply_add(V a, V b, V sum) { return Isa::dot_shorts(a, b, sum); }
 };
 
+/// For Winograd's method: both sides are widened already, a row is one run, and the sums are only a
+/// step on the way.
+template <class Isa>
+struct Int16Dot {
+  using V = Vec<Isa>;
+  static constexpr int parts = 1;
+  static constexpr bool has_float_sums = false;
+  static constexpr bool has_raw_sums = true;
+
+  MI_INLINE static V part_of_b(V words, int /*part*/) { return words; }
+  MI_INLINE static V multiply_add(V a, V b, V sum) { return Isa::dot_shorts(a, b, sum); }
+};
+
 /// Lanes of `even` and `odd` in turn, from lane `first` of each.
 template <int first, class V, int... lanes>
 MI_INLINE V interleave(V even, V odd, std::integer_sequence<int, lanes...> /*lanes*/) {
@@ -152,6 +166,16 @@ template <class Isa, class Arithmetic>
       std::memcpy(parts + 2 * i, both, 2 * (count - i) * sizeof(float));
     }
   });
+}
+
+template <class Isa, class Arithmetic>
+void widen_panel(const float* words, int64_t rows, float* parts) {
+  for (int64_t row = 0; row < rows; ++row, words += panel_width) {
+    MI_UNROLL
+    for (int i = 0; i < 2 * panel_width; i += Isa::lanes, parts += Isa::lanes) {
+      store<Isa>(parts, Arithmetic::part_of_b(load<Isa>(words + i % panel_width), i / panel_width));
+    }
+  }
 }
 
 }  // namespace mi::kernels
