@@ -51,6 +51,8 @@ struct Tile {
   const float* b;
   int64_t b_row_step;
   int64_t b_panel_step;
+  /// Whether a plain B is not in L2 yet. Wide tiles then fetch the columns that lie further on.
+  bool streams_b;
   /// Only for `CopyingTiles`.
   float* copy_of_b;
 

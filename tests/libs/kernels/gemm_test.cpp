@@ -137,6 +137,19 @@ TEST_P(GemmKernel, GivesALoneRowTheBitsThatItHasAmongOthers) {
   }
 }
 
+TEST_P(GemmKernel, ReadsARaggedMatrixWhereItLiesButNotPastItsEnd) {
+  for (const int64_t m : {2, 6, 8, 20}) {
+    for (const int64_t n : {1, 3, 41, 70}) {
+      for (const int64_t k : {32, 129, 130}) {
+        expect_like_reference(
+            {.m = m, .n = n, .k = k, .b = Layout::plain, .activation = Unary{Unary::Kind::silu}});
+      }
+    }
+    // So large that it is fetched ahead.
+    expect_like_reference({.m = m, .n = 555, .k = 260, .b = Layout::plain, .gap = 1});
+  }
+}
+
 TEST_P(GemmKernel, PacksAPlainMatrixAsItMultiplies) {
   for (const int64_t m : {7, 9, 12, 31, 40}) {
     for (const int64_t n : {64, 77}) {

@@ -45,7 +45,7 @@ struct SparseProduct {
 TEST(SavingBySkipping, IsLargeForASparseMatrixAndNothingForADenseOne) {
   const auto saving = [](const GuardedFloats& a) {
     return saving_by_skipping(portable_routines(8).tiles, Rows::of_matrix(a.data(), 60, 64, 64), 60,
-                              64);
+                              256);
   };
   EXPECT_GT(saving(SparseProduct(60, 64, 64).a), 0.5);
   EXPECT_EQ(saving(GuardedFloats(60 * 64)), 0);
@@ -56,8 +56,8 @@ class Skipping : public KernelTest {};
 MI_ON_EVERY_KERNEL_SET(Skipping);
 
 TEST_P(Skipping, ChangesNoBitOfAProduct) {
-  for (const auto [m, n, k] : {std::array<int64_t, 3>{25, 48, 32},
-                               {33, 65, 44},
+  for (const auto [m, n, k] : {std::array<int64_t, 3>{345, 48, 32},
+                               {25, 481, 44},
                                {77, 100, 260},
                                {29, 290, 600},
                                {530, 96, 300},
@@ -99,7 +99,7 @@ TEST_P(Skipping, KeepsZeroTimesAnInfiniteWeight) {
 
 TEST_P(Skipping, ConvolvesASparseImage) {
   for (const auto [size, stride, inputs, outputs, groups] :
-       {std::array<int64_t, 5>{7, 1, 96, 80, 1}, {13, 2, 12, 64, 1}, {12, 2, 72, 144, 2}}) {
+       {std::array<int64_t, 5>{7, 1, 96, 80, 1}, {13, 2, 12, 128, 1}, {12, 2, 72, 144, 2}}) {
     const WindowAxis axis{size, (size - 1) / stride + 1, 3, stride, 1, 1, 1};
     const Window window{{WindowAxis(), axis, axis}};
     const Filter filter{inputs, outputs, groups, 9};

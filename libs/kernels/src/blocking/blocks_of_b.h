@@ -60,7 +60,9 @@ class BlocksOfB {
       tile.b_panel_step = blocking_.k * panel_width;
       return source;
     }
-    if (!blocking_.packs) {
+    const int64_t floats_after = (blocking_.k - first_k - depth) * b.stride;
+    const bool reads_past_end = blocking_.is_ragged && floats_after < routines_.tuning.lanes;
+    if (!blocking_.packs && !reads_past_end) {
       tile.b_row_step = b.stride;
       tile.b_panel_step = panel_width;
       return source;

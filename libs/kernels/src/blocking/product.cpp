@@ -64,10 +64,10 @@ class Task {
                      memory_.packed);
     blocks.aim_prefetch(tile_, first_tile_);
     for (int64_t run = 0; run < std::ssize(a.run_offsets); run += blocking_.block_runs) {
-      for (int64_t start = 0; start < a.depth; start += blocking_.block_depth) {
+      for (int64_t start = 0; start < a.depth; start += tile_.depth) {
         tile_.run_offsets = &a.run_offsets[run];
         tile_.runs = std::min(blocking_.block_runs, std::ssize(a.run_offsets) - run);
-        tile_.depth = std::min(blocking_.block_depth, a.depth - start);
+        tile_.depth = blocking_.depth_from(start, a.depth);
         const int64_t first_k = run * a.depth + start;
         b_ = blocks.open(first_k, first_tiles_can_copy(), tile_);
         if (memory_.skipper) memory_.skipper->open(b_, columns_, tile_);
@@ -139,6 +139,8 @@ class Task {
             std::ranges::min(std::span(product_.short_chains + row, stack * height));
       const int64_t corner = at_.c + row * product_.c_stride + first_column_;
       tile_.row = row;
+      tile_.streams_b =
+          blocking_.streams_b && tile == first_tile_ && tile_.b_row_step != panel_width;
       if (goes_down) {
         tile_.steps = {.a = height * product_.a.axes[0].step,
                        .c = height * tile_.c_stride,
@@ -244,7 +246,9 @@ void multiply_ordinarily(const Routines& routines, const Product& product,
   const Workspace::Scope scope(resources.workspace);
   const auto workers = resources.workspace.take<WorkerMemory>(resources.pool.size());
   const int64_t block_size =
-      blocking.packs ? blocking.block_runs * blocking.block_depth * blocking.block_columns : 0;
+      blocking.packs || blocking.is_ragged
+          ? blocking.block_runs * blocking.block_depth * blocking.block_columns
+          : 0;
   const int64_t sums_size =
       product.finish ? most_finished_tiles * max_tile_rows * blocking.block_columns : 0;
   for (WorkerMemory& memory : workers) {

@@ -38,7 +38,7 @@ int64_t tallest_tile(const Tuning& tuning, const Product& product, int64_t colum
 bool needs_packing(const Tuning& tuning, const Product& product, int64_t k) {
   if (product.make_b || product.b.layout == Layout::transposed) return true;
   if (product.b.layout == Layout::panels) return false;
-  if (product.n % tuning.lanes != 0) return true;
+  if (product.n % tuning.lanes != 0 && (product.m > some_rows || k < 32)) return true;
   const int64_t size = k * product.b.stride;
   if (!has_narrow_tiles(tuning)) return product.m > many_rows && size > tuning.block_size;
   // A strip of one cache line a row does not stay in L1, unless all of B does.
@@ -57,7 +57,8 @@ int64_t depth_in_plain_b(const Tuning& tuning, const Product& product, bool pack
     if (blocks <= 32) return 128;  // B is small enough to stay in L3.
     return product.m <= 12 ? 16 : 24;
   }
-  if (has_narrow_tiles(tuning) && (product.m <= 2 || blocks > 128)) return 8;
+  if (!has_narrow_tiles(tuning)) return product.m == 1 ? 16 : 128;
+  if (product.m <= 2 || blocks > 128) return 8;
   if (product.m < 4) return 16;
   return product.m <= 16 && blocks > 0 ? 32 : 128;
 }
@@ -88,8 +89,10 @@ ProductBlocking::ProductBlocking(const Tuning& tuning, const Product& product, i
       tile_columns(even_part(product.n, tile_width(tuning, product.m, product.n), panel_width)),
       heights(product.m, tallest_tile(tuning, product, std::min(tile_columns, product.n))),
       packs(needs_packing(tuning, product, k)),
+      is_ragged(!packs && product.b.layout == Layout::plain && product.n % tuning.lanes != 0),
       rows_outermost(!packs && product.m > product.n),
-      fetches_a(has_costly_a(tuning, product, k)) {
+      fetches_a(has_costly_a(tuning, product, k)),
+      streams_b(!packs && product.b.layout == Layout::plain && k * product.n > tuning.block_size) {
   int64_t tasks = wanted_tasks(product, k, threads);
   cut_depth(tuning, product);
   // Short blocks of a plain B have to be wide, to be long streams.

@@ -16,6 +16,7 @@ float share_of_zeros(const Tiles& tiles, const Rows& a, int64_t rows) {
     Terms terms;
     tiles.list_terms(starts, run + i % (a.depth / length) * length, length, terms);
     count += terms.count;
+    if (i == 1 && count == 2 * length) return 0;  // Most operands have no zeros at all.
   }
   return 1 - static_cast<float>(count) / static_cast<float>(samples * length);
 }
@@ -23,9 +24,10 @@ float share_of_zeros(const Tiles& tiles, const Rows& a, int64_t rows) {
 }  // namespace
 
 float saving_by_skipping(const Tiles& tiles, const Rows& a, int64_t m, int64_t n) {
+  constexpr int64_t least_work = 1 << 19;  // To pay for the sample.
   const int64_t k = std::ssize(a.run_offsets) * a.depth;
   if (tiles.list_terms == nullptr || m < 4 * most_listed_rows || n < 3 * panel_width || k < 32 ||
-      a.depth % most_terms_at_once != 0)
+      a.depth % most_terms_at_once != 0 || m * n * k < least_work)
     return 0;
   // Checking B costs about two rows, listing A four columns, and the longer way into a tile three
   // steps of k.

@@ -35,13 +35,21 @@ template <class Isa, class Arithmetic>
 concept takes_terms = finds_zeros<Isa> && Arithmetic::parts == 1 && !has_short_sums<Arithmetic> &&
                       !has_raw_sums<Arithmetic>;
 
+/// What a micro-kernel does besides reading B: see `CopyingTiles` and `Tile::streams_b`.
+enum class WithB { nothing, copy, fetch_ahead };
+
 /// The one micro-kernel behind matrix products, convolution and attention. A is read where it
 /// lies, one broadcast at a time, which costs no more than reading a packed copy would.
-template <class Isa, class Arithmetic, int rows, int vectors, bool copies_b = false>
+template <class Isa, class Arithmetic, int rows, int vectors, WithB with_b = WithB::nothing>
 class MicroKernel {
  public:
   static void run(const Tile& tile) {
-    if constexpr (takes_terms<Isa, Arithmetic> && is_large && !copies_b) {
+    if constexpr (is_float32 && Isa::lanes == panel_width && vectors >= 3 &&
+                  with_b == WithB::nothing) {
+      if (tile.streams_b)
+        return MicroKernel<Isa, Arithmetic, rows, vectors, WithB::fetch_ahead>::run(tile);
+    }
+    if constexpr (takes_terms<Isa, Arithmetic> && is_large && with_b == WithB::nothing) {
       if (tile.terms != nullptr) return run_listed(tile);
     }
     if constexpr (unrolled > 1 && !copies_b) {
@@ -58,6 +66,7 @@ class MicroKernel {
  private:
   using V = Vec<Isa>;
   static constexpr int parts = Arithmetic::parts;
+  static constexpr bool copies_b = with_b == WithB::copy;
   static constexpr bool is_float32 = std::is_same_v<Arithmetic, FloatArithmetic<Isa>>;
   static constexpr bool is_large = rows <= most_listed_rows && 2 * rows * vectors >= Isa::registers;
   /// With few registers a row of B is so little work that the loop's own instructions count.
@@ -278,7 +287,7 @@ class MicroKernel {
                               int64_t prefetch_step) {
     const auto advance = [&](int64_t k, int b_rows) {
       // Fewer rows are bound by memory as it is.
-      if (rows > 2 && !copies_b && b_rows == unrolled) prefetch_to_l2(prefetch_);
+      if (rows > 2 && with_b == WithB::nothing && b_rows == unrolled) prefetch_to_l2(prefetch_);
       if (b_rows == unrolled) prefetch_ += b_rows * prefetch_step;
       MI_UNROLL
       for (int i = 0; i < b_rows * parts; ++i) {
@@ -328,6 +337,8 @@ class MicroKernel {
       b_row[v] = Arithmetic::part_of_b(
           load<Isa>(b + column / panel_width * panel_step + column % panel_width), part);
       if constexpr (copies_b) store<Isa>(copy_ + column, b_row[v]);
+      if constexpr (with_b == WithB::fetch_ahead)
+        prefetch_to_l2(reinterpret_cast<uintptr_t>(b) + (2 * vectors + v) * sizeof(V));
     }
     if constexpr (copies_b) copy_ += panel_width;
     MI_UNROLL
