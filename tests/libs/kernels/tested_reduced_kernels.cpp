@@ -106,8 +106,9 @@ using Wide = ReducedPortable<Portable<Floats16, Integers16, 32>, Ints16, Shorts3
 using Narrow = ReducedPortable<Portable<Floats8, Integers8, 16>, Ints8, Shorts16>;
 
 std::map<std::string, const ReducedKernels*> gather() {
-  static const ReducedVectorKernels dot(portable_routines(16),
-                                        reduced_routines_for<Wide, Bf16Dot, Int8Dot>());
+  static const ReducedVectorKernels dot(
+      portable_routines(16),
+      with_digits<Wide, true>(reduced_routines_for<Wide, Bf16Dot, Int8Dot>()));
   static const ReducedVectorKernels widened(
       portable_routines(8), with_short_sums<Narrow>(reduced_routines_for<Narrow>()));
   std::map<std::string, const ReducedKernels*> all{{"portable_dot", &dot},

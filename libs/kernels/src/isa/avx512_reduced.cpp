@@ -72,6 +72,7 @@ ReducedRoutines avx512_reduced_routines(bool has_vnni, bool has_bf16) {
   if (has_vnni) {
     routines.int8 = routines.small_int8 = word_tiles<ReducedAvx512, Int8Dot>();
     routines.int16 = tiles_for<VnniAvx512, Int16Dot<VnniAvx512>>();
+    routines = with_digits<ReducedAvx512, true>(routines);
   }
   if (has_bf16) routines.bf16 = word_tiles<ReducedAvx512, Bf16Dot>();
   return routines;

@@ -7,16 +7,17 @@
 
 namespace mi::kernels {
 
-template <class Isa>
+/// With `has_dot`, `dot_bytes` is one instruction.
+template <class Isa, bool has_dot>
 struct Nibbles {
   using V = Vec<Isa>;
-  static_assert(Isa::lanes == 8, "a vector of the row meets one word of weights");
-  static constexpr int words = DigitGroup::size / Isa::lanes;
+  static constexpr int words = DigitGroup::size / 8;
+  static constexpr int words_in_vector = Isa::lanes / 8;
   static constexpr int vectors = panel_width / Isa::lanes;
 
   [[gnu::flatten]] static void to_digits(const float* a, std::span<DigitGroup> groups) {
     for (DigitGroup& group : groups) {
-      V values[words];
+      V values[words / words_in_vector];
       Bits<Isa> exponents = Bits<Isa>{} + least_exponent;
       MI_UNROLL
       for (V& value : values) {
@@ -28,10 +29,12 @@ struct Nibbles {
       group.unit = power * 0x1p-21F;
       V total{};
       MI_UNROLL
-      for (int word = 0; word < words; ++word) {
-        const V rounded = fma<Isa>(1 / group.unit, values[word], splat<Isa>(rounder));
+      for (int word = 0; word < words; word += words_in_vector) {
+        const V rounded =
+            fma<Isa>(1 / group.unit, values[word / words_in_vector], splat<Isa>(rounder));
         total += rounded - rounder;
-        store_digits(as<Bits<Isa>>(rounded) - std::bit_cast<uint32_t>(rounder), group.digits[word]);
+        store_digits(as<Bits<Isa>>(rounded) - std::bit_cast<uint32_t>(rounder), &group.digits[word],
+                     std::make_integer_sequence<int, Isa::lanes>());
       }
       group.sum = fold_lanes<Isa>(total, [](V x, V y) { return x + y; });
     }
@@ -65,13 +68,43 @@ struct Nibbles {
 
   MI_INLINE static Bits<Isa> larger(Bits<Isa> a, Bits<Isa> b) { return a > b ? a : b; }
 
-  /// Digits from -128 to 127, each first of the even lanes and then of the odd ones.
-  MI_INLINE static void store_digits(Bits<Isa> numbers, DigitGroup::Digits& digits) {
+  /// Digits from -128 to 127: for each eight lanes, first of the even ones and then of the odd
+  /// ones.
+  template <int... lane>
+  MI_INLINE static void store_digits(Bits<Isa> numbers, DigitGroup::Digits* digits,
+                                     std::integer_sequence<int, lane...> /*lanes*/) {
     numbers = (numbers + 0x808080U) ^ 0x808080U;
-    numbers = __builtin_shufflevector(numbers, numbers, 0, 2, 4, 6, 1, 3, 5, 7);
+    numbers =
+        __builtin_shufflevector(numbers, numbers, (lane / 8 * 8 + lane % 4 * 2 + lane / 4 % 2)...);
     MI_UNROLL
     for (int digit = 0; digit < 3; ++digit) {
-      Isa::store_bytes(digits[digit].data(), numbers >> 8 * digit);
+      std::array<float, 2> bytes[words_in_vector];
+      Isa::store_bytes(bytes, numbers >> 8 * digit);
+      MI_UNROLL
+      for (int word = 0; word < words_in_vector; ++word) {
+        std::memcpy(&digits[word][digit], &bytes[word], sizeof bytes[word]);
+      }
+    }
+  }
+
+  MI_INLINE static V multiply_add(V nibbles, V digits, V sum, bool is_first) {
+    if constexpr (has_dot) {
+      return Isa::dot_bytes(nibbles, digits, sum);
+    } else {
+      return is_first ? Isa::pairs_of_bytes(nibbles, digits, sum)
+                      : Isa::add_pairs_of_bytes(nibbles, digits, sum);
+    }
+  }
+
+  /// From the sums of the three digits.
+  MI_INLINE static V whole_sum(V low, V middle, V high) {
+    if constexpr (has_dot) {
+      return as<V>(as<Bits<Isa>>(low) + (as<Bits<Isa>>(middle) << 8) + (as<Bits<Isa>>(high) << 16));
+    } else {
+      const auto add = [](V sums, uint32_t factor, V total) {
+        return Isa::dot_shorts(sums, as<V>(Bits<Isa>{} + factor * 0x10001U), total);
+      };
+      return add(low, 1, add(middle, 256, as<V>(as<Bits<Isa>>(add(high, 256, V{})) << 8)));
     }
   }
 
@@ -97,18 +130,13 @@ struct Nibbles {
         const V x = broadcast<Isa>(&group.digits[half / 2][digit][half % 2]);
         MI_UNROLL
         for (int v = 0; v < vectors; ++v) {
-          V& sum = sums[digit][v];
-          sum = half == 0 ? Isa::pairs_of_bytes(nibbles[v], x, sum)
-                          : Isa::add_pairs_of_bytes(nibbles[v], x, sum);
+          sums[digit][v] = multiply_add(nibbles[v], x, sums[digit][v], half == 0);
         }
       }
     }
     MI_UNROLL
     for (int v = 0; v < vectors; ++v) {
-      const auto add = [&](int digit, uint32_t factor, V total) {
-        return Isa::dot_shorts(sums[digit][v], as<V>(Bits<Isa>{} + factor * 0x10001U), total);
-      };
-      const V whole = add(0, 1, add(1, 256, as<V>(as<Bits<Isa>>(add(2, 256, V{})) << 8)));
+      const V whole = whole_sum(sums[0][v], sums[1][v], sums[2][v]);
       const int64_t index = first_scale + v * Isa::lanes;
       const V zero_points = to_floats<Isa>(Isa::load_bytes(b.zero_points + index));
       const V centered = fma<Isa>(-group.sum, zero_points, to_floats<Isa>(as<Ints<Isa>>(whole)));

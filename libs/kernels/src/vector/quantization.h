@@ -141,23 +141,20 @@ template <class Isa>
 
 template <class Isa>
 [[gnu::flatten]] Range range(const float* x, int64_t count) {
-  Vec<Isa> low{};
-  Vec<Isa> high{};
+  using V = Vec<Isa>;
+  V low{};
+  V high{};
   Bits<Isa> unusual{};
   for_each_vector<Isa>(count, [&](int64_t i, auto lanes) {
-    const Vec<Isa> v = lanes.load(x + i);
+    const V v = loaded_once(lanes.load(x + i));
     low = Isa::min(v, low);
     high = Isa::max(v, high);
     unusual |= as<Bits<Isa>>(v - v);  // NOLINT(misc-redundant-expression): NaN unless v is finite
   });
-  Range result{0, 0};
-  uint32_t any_unusual = 0;
-  for (int lane = 0; lane < Isa::lanes; ++lane) {
-    result.low = low[lane] < result.low ? low[lane] : result.low;
-    result.high = high[lane] > result.high ? high[lane] : result.high;
-    any_unusual |= unusual[lane];
-  }
-  return any_unusual == 0 ? result : Range{__builtin_nanf(""), __builtin_nanf("")};
+  // Zero or NaN.
+  const float flaw = fold_lanes<Isa>(as<V>(unusual), [](V a, V b) { return a + b; });
+  return {fold_lanes<Isa>(low, [](V a, V b) { return Isa::min(a, b); }) + flaw,
+          fold_lanes<Isa>(high, [](V a, V b) { return Isa::max(a, b); }) + flaw};
 }
 
 }  // namespace mi::kernels

@@ -43,13 +43,18 @@ constexpr ReducedRoutines reduced_routines_for() {
   };
 }
 
+template <class Isa, bool has_dot>
+constexpr ReducedRoutines with_digits(ReducedRoutines routines) {
+  routines.to_digits = Nibbles<Isa, has_dot>::to_digits;
+  routines.digit_row = Nibbles<Isa, has_dot>::multiply;
+  return routines;
+}
+
 /// Adds the routines that need `pairs_of_bytes` and its fellows.
 template <class Isa>
 constexpr ReducedRoutines with_short_sums(ReducedRoutines routines) {
   routines.small_int8 = word_tiles<Isa, SmallInt8Dot>();
-  routines.to_digits = Nibbles<Isa>::to_digits;
-  routines.digit_row = Nibbles<Isa>::multiply;
-  return routines;
+  return with_digits<Isa, false>(routines);
 }
 
 }  // namespace mi::kernels
