@@ -20,10 +20,10 @@ class alignas(buffer_alignment) Worker {
         problem_(problem),
         blocking_(blocking),
         padding_(padding),
-        integers_(
-            workspace.take<float>(operands.finish ? most_winograd_outputs * line_of_integers() : 0)
-                .data()),
-        products_(routines, operands, problem, blocking, workspace) {}
+        products_(routines, operands, problem, blocking, workspace) {
+    if (operands.finish)
+      integers_ = workspace.take<float>(most_winograd_outputs * line_of_integers()).data();
+  }
 
   void run(int64_t task) {
     const int64_t block = task / blocking_.column_blocks;
@@ -149,7 +149,7 @@ class alignas(buffer_alignment) Worker {
   /// A pixel for each image, or one for all.
   std::span<const float> padding_;
   /// The outputs of some neighbouring patches, on their way to `finish`.
-  float* integers_;
+  float* integers_ = nullptr;
   WinogradProducts products_;
 
   int64_t transformed_block_ = -1;

@@ -89,10 +89,10 @@ Product WordImage::times(const void* weights, std::span<const float> padding) co
 bool WordImage::try_winograd(const Routines& routines, Convolution problem,
                              WinogradOperands operands) const {
   const bool is_split = tiles_.tiles.parts == 2;
+  // Words of floats are widened for the direct way too, if that lets it leave out zeros.
+  const Tiles& skipping = is_split && !operands.finish ? routines.tiles : tiles_.tiles;
   const auto direct_cost = [&, direct = problem] {
-    return tiles_.cost *
-           (1 - saving_by_skipping(is_split && !operands.finish ? routines.tiles : tiles_.tiles,
-                                   direct));
+    return tiles_.cost * (1 - saving_by_skipping(skipping, direct));
   };
   operands.widen = tiles_.widen;
   problem.filter.input_channels = 2 * pixel_words_;

@@ -26,7 +26,8 @@ class StepObserver {
 };
 
 /// An instance of an engine, for one thread at a time. It owns the memory of a run, and remembers
-/// the plans for the input shapes that it has seen last: repeating a run allocates nothing.
+/// the plans for the input shapes that it has seen last: repeating a run allocates nothing,
+/// unless its values make a kernel choose a method that needs more scratch than any before.
 ///
 /// Edits reach no other session, and one that fails changes nothing. In a graph that has been
 /// optimised, only a preserved node or weight can be edited by name.
