@@ -29,7 +29,9 @@ class BlocksOfB {
   /// Weights come from memory, so the next column block is fetched evenly while this one is used.
   /// After the last one come, in a model's file, the weights of the next layer.
   void aim_prefetch(Tile& tile, int64_t first_tile) const {
-    if (product_.b.layout != Layout::panels) {
+    constexpr int64_t too_few_to_matter = 4096;
+    if (product_.b.layout != Layout::panels ||
+        product_.count() * product_.n * blocking_.k <= too_few_to_matter) {
       tile.prefetch = reinterpret_cast<uintptr_t>(&tile);
       tile.prefetch_step = 0;
       return;

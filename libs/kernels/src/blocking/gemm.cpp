@@ -46,7 +46,10 @@ void multiply_vector(const Routines& routines, const Gemm& problem, const Resour
   constexpr int64_t least_work = 1 << 15;
   const int64_t most_tasks = std::max<int64_t>(problem.n * problem.k / least_work, 1);
   const bool is_plain = problem.b.layout == Layout::plain;
-  const int64_t most_bands = is_plain ? std::min<int64_t>(most_tasks, 4) : 1;
+  // Long rows that come from L3 lose less by being cut than the sums of further bands cost.
+  const bool is_wide_and_cached = problem.n >= 2048 && problem.n * problem.k <= 1 << 22;
+  const int64_t most_bands =
+      is_plain ? std::min<int64_t>(most_tasks, is_wide_and_cached ? 2 : 4) : 1;
   const EvenParts bands(problem.k, std::max<int64_t>(ceil_div(problem.k, most_bands), 64));
   const int threads = resources.pool.size();
   const int64_t tasks = std::min<int64_t>(most_tasks, threads == 1 ? 1 : 2 * threads);

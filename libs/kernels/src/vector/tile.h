@@ -35,22 +35,32 @@ template <class Isa, class Arithmetic>
 concept takes_terms = finds_zeros<Isa> && Arithmetic::parts == 1 && !has_short_sums<Arithmetic> &&
                       !has_raw_sums<Arithmetic>;
 
-/// What a micro-kernel does besides reading B: see `CopyingTiles` and `Tile::streams_b`.
-enum class WithB { nothing, copy, fetch_ahead };
+/// What a micro-kernel does besides multiplying.
+enum class Chore {
+  /// See `Tile::prefetch`.
+  prefetch,
+  /// For a tile with nothing to fetch, which is 3% faster for not trying.
+  none,
+  /// See `Tile::streams_b`.
+  stream_b,
+  /// See `CopyingTiles`.
+  copy_b
+};
 
 /// The one micro-kernel behind matrix products, convolution and attention. A is read where it
 /// lies, one broadcast at a time, which costs no more than reading a packed copy would.
-template <class Isa, class Arithmetic, int rows, int vectors, WithB with_b = WithB::nothing>
+template <class Isa, class Arithmetic, int rows, int vectors, Chore chore = Chore::prefetch>
 class MicroKernel {
  public:
   static void run(const Tile& tile) {
-    if constexpr (is_float32 && Isa::lanes == panel_width && vectors >= 3 &&
-                  with_b == WithB::nothing) {
-      if (tile.streams_b)
-        return MicroKernel<Isa, Arithmetic, rows, vectors, WithB::fetch_ahead>::run(tile);
-    }
-    if constexpr (takes_terms<Isa, Arithmetic> && is_large && with_b == WithB::nothing) {
+    if constexpr (takes_terms<Isa, Arithmetic> && is_large && chore == Chore::prefetch) {
       if (tile.terms != nullptr) return run_listed(tile);
+    }
+    if constexpr (is_wide_float32 && chore == Chore::prefetch) {
+      if (tile.streams_b) return With<Chore::stream_b>::run(tile);
+      if constexpr (is_large) {
+        if (tile.prefetch_step == 0) return With<Chore::none>::run(tile);
+      }
     }
     if constexpr (unrolled > 1 && !copies_b) {
       const bool is_dense = tile.b_row_step == panel_width && tile.last_lanes == Isa::lanes;
@@ -65,9 +75,13 @@ class MicroKernel {
 
  private:
   using V = Vec<Isa>;
+  template <Chore other>
+  using With = MicroKernel<Isa, Arithmetic, rows, vectors, other>;
+
   static constexpr int parts = Arithmetic::parts;
-  static constexpr bool copies_b = with_b == WithB::copy;
+  static constexpr bool copies_b = chore == Chore::copy_b;
   static constexpr bool is_float32 = std::is_same_v<Arithmetic, FloatArithmetic<Isa>>;
+  static constexpr bool is_wide_float32 = is_float32 && Isa::lanes == panel_width && vectors >= 3;
   static constexpr bool is_large = rows <= most_listed_rows && 2 * rows * vectors >= Isa::registers;
   /// With few registers a row of B is so little work that the loop's own instructions count.
   static constexpr int unrolled =
@@ -287,7 +301,7 @@ class MicroKernel {
                               int64_t prefetch_step) {
     const auto advance = [&](int64_t k, int b_rows) {
       // Fewer rows are bound by memory as it is.
-      if (rows > 2 && with_b == WithB::nothing && b_rows == unrolled) prefetch_to_l2(prefetch_);
+      if (rows > 2 && chore == Chore::prefetch && b_rows == unrolled) prefetch_to_l2(prefetch_);
       if (b_rows == unrolled) prefetch_ += b_rows * prefetch_step;
       MI_UNROLL
       for (int i = 0; i < b_rows * parts; ++i) {
@@ -337,7 +351,7 @@ class MicroKernel {
       b_row[v] = Arithmetic::part_of_b(
           load<Isa>(b + column / panel_width * panel_step + column % panel_width), part);
       if constexpr (copies_b) store<Isa>(copy_ + column, b_row[v]);
-      if constexpr (with_b == WithB::fetch_ahead)
+      if constexpr (chore == Chore::stream_b)
         prefetch_to_l2(reinterpret_cast<uintptr_t>(b) + (2 * vectors + v) * sizeof(V));
     }
     if constexpr (copies_b) copy_ += panel_width;

@@ -55,9 +55,9 @@ constexpr CopyingTiles copying_tiles_for() {
   constexpr int vectors = panel_width / Isa::lanes;
   if constexpr (Isa::registers <= 16) {
     using Floats = FloatArithmetic<Isa>;
-    return {MicroKernel<Isa, Floats, 4, vectors, WithB::copy>::run,
-            MicroKernel<Isa, Floats, 5, vectors, WithB::copy>::run,
-            MicroKernel<Isa, Floats, 6, vectors, WithB::copy>::run};
+    return {MicroKernel<Isa, Floats, 4, vectors, Chore::copy_b>::run,
+            MicroKernel<Isa, Floats, 5, vectors, Chore::copy_b>::run,
+            MicroKernel<Isa, Floats, 6, vectors, Chore::copy_b>::run};
   }
   return {};
 }
