@@ -37,7 +37,9 @@ class Int8Run {
     const std::span<const float> padding = this->padding(tiles_.tiles.parts);
     const std::span<const float> padding_in_parts = this->padding(2);
     spread_over_rows();
-    if (layer_.weights.zero_points != nullptr) sum_rows(windows(padding));
+    // Winograd's method needs no windows, so they are made only when first wanted.
+    std::optional<Product> direct;
+    if (layer_.weights.zero_points != nullptr) sum_rows(direct.emplace(windows(padding)));
     const Rescaling rescaling = this->rescaling();
     const auto finish = [&](const Sums& sums) {
       reduced_.rescale(rescaling, sums);
@@ -50,7 +52,7 @@ class Int8Run {
                              .padding = padding_in_parts,
                              .finish = finish}))
       return;
-    Product product = windows(padding);
+    Product product = direct ? *direct : windows(padding);
     if (suits_tiles(rescaling)) {
       product.rescaling = &rescaling;
       product.c = layer_.output.floats;
