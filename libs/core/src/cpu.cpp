@@ -1,7 +1,11 @@
 #include "mi/core/cpu.h"
 
 #include <sched.h>
-#if defined(__aarch64__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
 
@@ -47,6 +51,17 @@ int within_cgroup_quota(int cpus) {
   return cpus;
 }
 
+#if defined(__x86_64__)
+/// Not every compiler's `__builtin_cpu_supports` knows AMX.
+bool has_amx() {
+  constexpr unsigned bf16_tile_and_int8 = 1U << 22U | 1U << 24U | 1U << 25U;
+  unsigned unused = 0;
+  unsigned features = 0;
+  return __get_cpuid_count(7, 0, &unused, &unused, &unused, &features) != 0 &&
+         (features & bf16_tile_and_int8) == bf16_tile_and_int8;
+}
+#endif
+
 }  // namespace
 
 CpuFeatures cpu_features() {
@@ -57,6 +72,7 @@ CpuFeatures cpu_features() {
                     __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   features.avx512_vnni = features.avx512 && __builtin_cpu_supports("avx512vnni");
   features.avx512_bf16 = features.avx512 && __builtin_cpu_supports("avx512bf16");
+  features.amx = features.avx512_vnni && features.avx512_bf16 && has_amx();
   if (features.avx512 && __builtin_cpu_is("amd")) {
     features.zen = __builtin_cpu_is("amdfam19h") ? 4 : 5;
   }
@@ -65,6 +81,16 @@ CpuFeatures cpu_features() {
   features.neon_dot_product = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #endif
   return features;
+}
+
+bool enable_amx() {
+#if defined(__x86_64__)
+  constexpr int request_permission = 0x1023;
+  constexpr int tile_data = 18;
+  return cpu_features().amx && syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+  return false;
+#endif
 }
 
 std::string cpu_name() {

@@ -13,15 +13,19 @@ const KernelSet* kernels_on() {
   return &kernels;
 }
 
+#if defined(__x86_64__)
+const KernelSet* avx512_kernels_for(const CpuFeatures& cpu) {
+  if (cpu.zen == 4) return kernels_on<zen4_routines>();
+  if (cpu.zen == 5) return kernels_on<zen5_routines>();
+  return cpu.amx ? kernels_on<xeon_routines>() : kernels_on<avx512_routines>();
+}
+#endif
+
 std::vector<const KernelSet*> detect_kernel_sets() {
   [[maybe_unused]] const CpuFeatures cpu = cpu_features();
   std::vector<const KernelSet*> sets;
 #if defined(__x86_64__)
-  if (cpu.avx512) {
-    sets.push_back(cpu.zen == 0   ? kernels_on<avx512_routines>()
-                   : cpu.zen == 4 ? kernels_on<zen4_routines>()
-                                  : kernels_on<zen5_routines>());
-  }
+  if (cpu.avx512) sets.push_back(avx512_kernels_for(cpu));
   if (cpu.avx2) sets.push_back(kernels_on<avx2_routines>());
 #elif defined(__aarch64__)
   if (cpu.neon) sets.push_back(kernels_on<neon_routines>());

@@ -155,6 +155,7 @@ struct ReducedRoutines {
 // Each may only be called on a CPU that has its instructions.
 ReducedRoutines avx2_reduced_routines();
 ReducedRoutines avx512_reduced_routines(bool has_vnni, bool has_bf16);
+ReducedRoutines amx_reduced_routines();
 ReducedRoutines neon_reduced_routines(bool has_dot_product);
 
 }  // namespace mi::kernels

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "amx_routines.h"
 #include "depthwise_routines.h"
 #include "mi/kernels/expression.h"
 #include "mi/kernels/kernel_set.h"
@@ -83,6 +84,8 @@ struct Tile {
   int64_t prefetch_step;
   /// The same for each of the `terms`.
   int64_t term_prefetch_step;
+  /// Whether wide tiles may fetch only at every fourth row of B.
+  bool prefetches_seldom;
 
   /// How many tiles of this shape to do, and how far each lies from the one before.
   int64_t repeats;
@@ -111,6 +114,8 @@ struct Tiles {
   bool (*are_finite)(const float* words, int64_t rows) = nullptr;
   /// Whether a `Tile::rescaling` may have bytes for its output.
   bool give_bytes = false;
+  /// If not null, these take the place of the kernels for all but the fewest rows.
+  AmxRoutines amx;
 };
 
 /// Float32 micro-kernels, one panel wide, that pack B on the way: each repeat leaves a panel of
@@ -164,6 +169,9 @@ struct Tuning {
   /// A block of B has at most this many rows, and about this many floats.
   int64_t block_depth;
   int64_t block_size;
+  /// Intel's Xeons with AMX have 2 MiB of L2, wait far longer for L3 than AMD's cores do, and pay
+  /// for every prefetch, even of a line that they have.
+  bool is_xeon = false;
 };
 
 struct Routines {
@@ -208,6 +216,7 @@ struct Routines {
 // Each may only be used on a CPU that has its instructions.
 extern const Routines avx2_routines;
 extern const Routines avx512_routines;
+extern const Routines xeon_routines;
 extern const Routines zen4_routines;
 extern const Routines zen5_routines;
 extern const Routines neon_routines;

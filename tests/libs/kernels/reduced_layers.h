@@ -51,6 +51,12 @@ inline std::vector<kernels::LayerShape> layer_shapes() {
                                           convolution(1, 3, 1, 1, 5, 4),
                                           convolution(8, 3, 1, 1, 17, 16),
                                           convolution(13, 3, 2, 1, 8, 32, 2)};
+  // For AMX: rows that overlap in its registers, and are either whole cache lines or not.
+  for (const int64_t m : {16, 17, 33, 49, 130}) {
+    shapes.push_back(kernels::LayerShape::of_product(m, m % 2 == 0 ? 80 : 57, 128));
+    shapes.push_back(kernels::LayerShape::of_product(m, 33, 70));
+  }
+  shapes.push_back(convolution(5, 1, 1, 0, 128, 40, 2));
   for (int64_t m = 1; m <= 8; ++m) {
     for (const int64_t n : {1, 16, 19, 32, 41, 48, 64}) {
       shapes.push_back(kernels::LayerShape::of_product(m, n, m + n % 5));

@@ -14,7 +14,7 @@ constexpr kernels::PairedRoutines paired = kernels::paired_routines_for<Portable
 constexpr kernels::Routines like_zen5 =
     kernels::routines_for<Portable16>("portable_paired", 4 * tiny_l2, &paired);
 constexpr kernels::Routines like_avx512 =
-    kernels::routines_for<Portable16>("portable_avx512", tiny_l2);
+    tuned_for_xeon(kernels::routines_for<Portable16>("portable_avx512", tiny_l2));
 constexpr kernels::Routines like_avx2 =
     kernels::routines_for<Portable<Floats8, Integers8, 16>>("portable_avx2", tiny_l2);
 

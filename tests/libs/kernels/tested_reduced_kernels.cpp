@@ -3,9 +3,11 @@
 #include <bit>
 
 #include "mi/core/cpu.h"
+#include "portable_amx.h"
 #include "portable_isa.h"
 #include "reduced/vector_kernels.h"
 #include "tested_kernels.h"
+#include "vector/amx.h"
 #include "vector/reduced_routines_for.h"
 
 namespace mi::testing {
@@ -106,13 +108,15 @@ using Wide = ReducedPortable<Portable<Floats16, Integers16, 32>, Ints16, Shorts3
 using Narrow = ReducedPortable<Portable<Floats8, Integers8, 16>, Ints8, Shorts16>;
 
 std::map<std::string, const ReducedKernels*> gather() {
-  static const ReducedVectorKernels dot(
-      portable_routines(16),
-      with_digits<Wide, true>(reduced_routines_for<Wide, Bf16Dot, Int8Dot>()));
+  constexpr ReducedRoutines with_dots =
+      with_digits<Wide, true>(reduced_routines_for<Wide, Bf16Dot, Int8Dot>());
+  static const ReducedVectorKernels dot(portable_routines(16), with_dots);
+  static const ReducedVectorKernels amx(portable_routines(16),
+                                        with_amx<Wide, PortableAmx<Wide>>(with_dots));
   static const ReducedVectorKernels widened(
       portable_routines(8), with_short_sums<Narrow>(reduced_routines_for<Narrow>()));
-  std::map<std::string, const ReducedKernels*> all{{"portable_dot", &dot},
-                                                   {"portable_widened", &widened}};
+  std::map<std::string, const ReducedKernels*> all{
+      {"portable_dot", &dot}, {"portable_amx", &amx}, {"portable_widened", &widened}};
   for (const KernelSet* set : available_kernel_sets()) {
     if (set != &reference_kernels()) all.emplace(set->name(), &reduced_kernels(*set));
   }
@@ -120,6 +124,10 @@ std::map<std::string, const ReducedKernels*> gather() {
   if (cpu_features().avx512_vnni) {
     static const ReducedVectorKernels plain(avx512_routines, avx512_reduced_routines(false, false));
     all.emplace("avx512_widened", &plain);
+  }
+  if (enable_amx()) {
+    static const ReducedVectorKernels plain(avx512_routines, avx512_reduced_routines(true, true));
+    all.emplace("avx512_dot", &plain);
   }
 #elif defined(__aarch64__)
   static const ReducedVectorKernels plain(neon_routines, neon_reduced_routines(false));

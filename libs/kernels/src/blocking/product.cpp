@@ -86,6 +86,13 @@ class Task {
     tile_.prefetch_step = rows_each * int64_t{sizeof(float)};
   }
 
+  /// Each tile of a stack fetches the rows of the next, which are dense.
+  void aim_prefetch_down_stack(int64_t height) {
+    tile_.steps.prefetch = tile_.steps.a * int64_t{sizeof(float)};
+    tile_.prefetch = reinterpret_cast<uintptr_t>(tile_.a[0]) + tile_.steps.prefetch;
+    tile_.prefetch_step = height * int64_t{sizeof(float)};
+  }
+
   bool first_tiles_can_copy() const {
     return routines_.copying_tiles[0] != nullptr && blocking_.tile_columns == panel_width &&
            !goes_down() && blocking_.heights.size(first_tile_) >= least_copying_rows;
@@ -146,6 +153,7 @@ class Task {
                        .c = height * tile_.c_stride,
                        .prefetch = fetched,
                        .row = height};
+        if (blocking_.fetches_a && columns_ <= width) aim_prefetch_down_stack(height);
         for (int64_t column = 0; column < columns_; column += width) {
           place_tiles(corner, column, std::min(width, columns_ - column), stack);
           multiply_tiles(std::min(width, columns_ - column), height);
@@ -193,6 +201,8 @@ class Task {
 
   void multiply_tiles(int64_t width, int64_t height) {
     const auto lanes = static_cast<unsigned>(routines_.tuning.lanes);
+    tile_.prefetches_seldom =
+        routines_.tuning.is_xeon && 4 * tile_.prefetch_step <= buffer_alignment;
     tiles_.kernels[(width - 1) >> std::countr_zero(lanes)][height - 1](tile_);
     tile_.prefetch += tile_.repeats * tile_.steps.prefetch;
   }
@@ -223,6 +233,7 @@ Rows Rows::of_matrix(const float* data, int64_t rows, int64_t columns, int64_t s
 }
 
 void multiply(const Routines& routines, const Product& product, const Resources& resources) {
+  if (suits_amx(product)) return multiply_on_amx(routines, product, resources);
   const bool is_float32 = product.tiles == nullptr && !product.make_b;
   const bool pairs = is_float32 && suits_pairing(routines, product);
   const bool takes_strassen = suits_strassen(routines, product);

@@ -114,6 +114,9 @@ float saving_by_skipping(const Tiles& tiles, const Rows& a, int64_t m, int64_t n
 bool suits_pairing(const Routines& routines, const Product& product);
 void multiply_paired(const Routines& routines, const Product& product, const Resources& resources);
 
+bool suits_amx(const Product& product);
+void multiply_on_amx(const Routines& routines, const Product& product, const Resources& resources);
+
 bool suits_strassen(const Routines& routines, const Product& product);
 void multiply_strassen(const Routines& routines, const Product& product,
                        const Resources& resources);

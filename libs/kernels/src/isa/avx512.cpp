@@ -16,6 +16,7 @@ constexpr PairedRoutines zen5_pairing = paired_routines_for<Avx512>(128, 0.22F);
 }  // namespace
 
 constinit const Routines avx512_routines = routines_for<Avx512>("avx512", l2_size);
+constinit const Routines xeon_routines = tuned_for_xeon(routines_for<Avx512>("avx512", l2_size));
 constinit const Routines zen4_routines = routines_for<Avx512>("avx512", l2_size, &zen4_pairing);
 constinit const Routines zen5_routines = routines_for<Avx512>("avx512", l2_size, &zen5_pairing);
 

@@ -46,4 +46,9 @@ constexpr Routines routines_for(std::string_view name, int64_t l2_size,
   };
 }
 
+constexpr Routines tuned_for_xeon(Routines routines) {
+  routines.tuning.is_xeon = true;
+  return routines;
+}
+
 }  // namespace mi::kernels

@@ -35,10 +35,30 @@ template <class Isa, class Arithmetic>
 concept takes_terms = finds_zeros<Isa> && Arithmetic::parts == 1 && !has_short_sums<Arithmetic> &&
                       !has_raw_sums<Arithmetic>;
 
+/// Takes the sums of one of a tile's repeats to memory, `offset` floats on in C.
+template <class Arithmetic, class Isa, int rows, int vectors>
+MI_INLINE void finish_tile(TileSums<Isa, rows, vectors>& sums, const Tile& tile, int64_t repeat,
+                           int64_t offset) {
+  if constexpr (has_raw_sums<Arithmetic>) {
+    if (tile.addend != nullptr) sums.add_integers(tile.addend + offset, tile.c_stride);
+    return sums.store_whole(tile.c + offset, tile.c_stride);
+  } else if constexpr (is_rescaled<Arithmetic>) {
+    if (tile.rescaling == nullptr) return sums.store_whole(tile.c + offset, tile.c_stride);
+    TileRescaler rescaler(tile, repeat, sums);
+    rescaler.scale();
+    if constexpr (tiles_give_bytes<Isa>) {
+      if (tile.rescaling->output_bytes != nullptr) return rescaler.store_as_bytes();
+    }
+  }
+  sums.finish(tile, offset, tile.last_lanes);
+}
+
 /// What a micro-kernel does besides multiplying.
 enum class Chore {
   /// See `Tile::prefetch`.
   prefetch,
+  /// See `Tile::prefetches_seldom`.
+  prefetch_seldom,
   /// For a tile with nothing to fetch, which is 3% faster for not trying.
   none,
   /// See `Tile::streams_b`.
@@ -59,6 +79,7 @@ class MicroKernel {
     if constexpr (is_wide_float32 && chore == Chore::prefetch) {
       if (tile.streams_b) return With<Chore::stream_b>::run(tile);
       if constexpr (is_large) {
+        if (tile.prefetches_seldom) return With<Chore::prefetch_seldom>::run(tile);
         if (tile.prefetch_step == 0) return With<Chore::none>::run(tile);
       }
     }
@@ -79,13 +100,15 @@ class MicroKernel {
   using With = MicroKernel<Isa, Arithmetic, rows, vectors, other>;
 
   static constexpr int parts = Arithmetic::parts;
+  static constexpr bool prefetches = chore == Chore::prefetch || chore == Chore::prefetch_seldom;
   static constexpr bool copies_b = chore == Chore::copy_b;
   static constexpr bool is_float32 = std::is_same_v<Arithmetic, FloatArithmetic<Isa>>;
   static constexpr bool is_wide_float32 = is_float32 && Isa::lanes == panel_width && vectors >= 3;
   static constexpr bool is_large = rows <= most_listed_rows && 2 * rows * vectors >= Isa::registers;
   /// With few registers a row of B is so little work that the loop's own instructions count.
-  static constexpr int unrolled =
-      is_float32 && Isa::registers <= 16 && rows > 1 && rows* vectors >= 8 ? 4 : 1;
+  static constexpr bool has_short_rows =
+      is_float32 && Isa::registers <= 16 && rows > 1 && rows* vectors >= 8;
+  static constexpr int unrolled = has_short_rows || chore == Chore::prefetch_seldom ? 4 : 1;
 
   [[gnu::flatten, gnu::noinline]] static void run_general(const Tile& described) {
     const auto tile = [&]() -> const Tile& { return *opaque(&described); };
@@ -301,7 +324,7 @@ class MicroKernel {
                               int64_t prefetch_step) {
     const auto advance = [&](int64_t k, int b_rows) {
       // Fewer rows are bound by memory as it is.
-      if (rows > 2 && chore == Chore::prefetch && b_rows == unrolled) prefetch_to_l2(prefetch_);
+      if (rows > 2 && prefetches && b_rows == unrolled) prefetch_to_l2(prefetch_);
       if (b_rows == unrolled) prefetch_ += b_rows * prefetch_step;
       MI_UNROLL
       for (int i = 0; i < b_rows * parts; ++i) {
@@ -366,20 +389,8 @@ class MicroKernel {
   }
 
   MI_INLINE void finish(const Tile& tile, int64_t repeat) {
-    const int64_t offset = repeat * tile.steps.c;
     if constexpr (!Arithmetic::has_float_sums) sums_.settle();
-    if constexpr (has_raw_sums<Arithmetic>) {
-      if (tile.addend != nullptr) sums_.add_integers(tile.addend + offset, tile.c_stride);
-      return sums_.store_whole(tile.c + offset, tile.c_stride);
-    } else if constexpr (is_rescaled<Arithmetic>) {
-      if (tile.rescaling == nullptr) return sums_.store_whole(tile.c + offset, tile.c_stride);
-      TileRescaler rescaler(tile, repeat, sums_);
-      rescaler.scale();
-      if constexpr (tiles_give_bytes<Isa>) {
-        if (tile.rescaling->output_bytes != nullptr) return rescaler.store_as_bytes();
-      }
-    }
-    sums_.finish(tile, offset, tile.last_lanes);
+    finish_tile<Arithmetic>(sums_, tile, repeat, repeat * tile.steps.c);
   }
 
   const float* a_[rows];

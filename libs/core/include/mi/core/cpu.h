@@ -12,6 +12,7 @@ struct CpuFeatures {
   bool avx512 = false;  ///< F, BW, DQ and VL.
   bool avx512_vnni = false;
   bool avx512_bf16 = false;
+  bool amx = false;  ///< For bfloat16 and bytes. It may be used only after `enable_amx`.
   bool neon = false;
   bool neon_dot_product = false;
   /// For AMD's cores with AVX-512: 4, or 5 for that generation and later ones. Otherwise 0.
@@ -19,6 +20,10 @@ struct CpuFeatures {
 };
 
 CpuFeatures cpu_features();
+
+/// Asks Linux to let this process use Intel's AMX, which makes the frame of a signal 8 KiB larger.
+/// False if the CPU lacks it or Linux refuses.
+bool enable_amx();
 
 /// The model name, for labelling measurements.
 std::string cpu_name();
