@@ -105,6 +105,15 @@ TEST_P(GemmKernel, GivesTheSameBitsWhenThreadsShareBlocks) {
   }
 }
 
+TEST_P(GemmKernel, CutsLargeOperandsByTheHeightOfA) {
+  for (const int64_t m : {9, 40, 131, 515}) {
+    expect_like_reference({.m = m, .n = 144, .k = 141, .b = Layout::plain});
+  }
+  for (const int64_t n : {32, 48, 64}) {
+    expect_like_reference({.m = 515, .n = n, .k = 27, .activation = Unary{Unary::Kind::relu}});
+  }
+}
+
 TEST_P(GemmKernel, MultipliesAVectorOnEitherSide) {
   for (const Layout layout : {Layout::plain, Layout::transposed}) {
     for (const int64_t size : {1, 7, 16, 301}) {

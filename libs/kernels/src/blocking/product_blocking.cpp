@@ -40,6 +40,7 @@ bool needs_packing(const Tuning& tuning, const Product& product, int64_t k) {
   if (product.b.layout == Layout::panels) return false;
   if (product.n % tuning.lanes != 0 && (product.m > some_rows || k < 32)) return true;
   const int64_t size = k * product.b.stride;
+  if (tuning.is_xeon && product.m > 2 * some_rows && size > 4 * tuning.block_size) return true;
   if (!has_narrow_tiles(tuning)) return product.m > many_rows && size > tuning.block_size;
   // A strip of one cache line a row does not stay in L1, unless all of B does.
   return product.m >
@@ -52,6 +53,10 @@ constexpr int64_t longest_copied_depth = 512;
 /// Each row of a plain B is a stream. Few rows of A wait for memory, which prefers few streams.
 int64_t depth_in_plain_b(const Tuning& tuning, const Product& product, bool packs) {
   const int64_t blocks = product.a.depth * product.n / tuning.block_size;
+  if (tuning.is_xeon && blocks > 8 && product.m > 1 && product.m <= many_rows) {
+    if (packs) return 128;
+    return product.m <= 16 ? 32 : 64;
+  }
   if (packs) {
     if (!has_narrow_tiles(tuning) || product.m > 40) return longest_copied_depth;
     if (blocks <= 32) return 128;  // B is small enough to stay in L3.
@@ -63,20 +68,25 @@ int64_t depth_in_plain_b(const Tuning& tuning, const Product& product, bool pack
   return product.m <= 16 && blocks > 0 ? 32 : 128;
 }
 
-/// Under narrow tiles, a block is so few columns that a large A costs more to fetch than B does.
+/// Under narrow tiles, a block is so few columns that a large A costs more to fetch than B does. On
+/// a Xeon, so is a product of one wide tile.
 bool has_costly_a(const Tuning& tuning, const Product& product, int64_t k) {
   // With fewer tiles than rows, each has to fetch several rows as one stretch.
   const bool is_wide = product.n >= max_tile_rows * panel_width;
   const bool is_dense = product.n >= 3 * panel_width && k > 64 && k <= tuning.block_depth &&
                         product.a.axes[0].step == k;
   const bool is_float32_matrix = product.tiles == nullptr && product.a.run_offsets.size() == 1;
-  return has_narrow_tiles(tuning) && is_float32_matrix && product.m >= many_rows &&
-         product.m * k > 4 * tuning.block_size && (is_wide || is_dense);
+  if (!is_float32_matrix || product.m < many_rows) return false;
+  if (tuning.is_xeon) {
+    return product.n <= tuning.tile_vectors * tuning.lanes && product.a.axes[0].step == k &&
+           product.m * k > 2 * tuning.block_size;
+  }
+  return has_narrow_tiles(tuning) && product.m * k > 4 * tuning.block_size && (is_wide || is_dense);
 }
 
 /// Enough tasks for each product to even out the threads, each worth at least a few microseconds.
-int64_t wanted_tasks(const Product& product, int64_t k, int threads) {
-  constexpr int64_t least_work = 1 << 17;
+int64_t wanted_tasks(const Tuning& tuning, const Product& product, int64_t k, int threads) {
+  const int64_t least_work = tuning.is_xeon ? 1 << 18 : 1 << 17;
   if (threads == 1) return 1;
   const int64_t work = std::max<int64_t>(product.m, 8) * product.n * k;
   return std::clamp<int64_t>(work / least_work, 1, ceil_div(16 * threads, product.count()));
@@ -93,13 +103,14 @@ ProductBlocking::ProductBlocking(const Tuning& tuning, const Product& product, i
       rows_outermost(!packs && product.m > product.n),
       fetches_a(has_costly_a(tuning, product, k)),
       streams_b(!packs && product.b.layout == Layout::plain && k * product.n > tuning.block_size) {
-  int64_t tasks = wanted_tasks(product, k, threads);
+  int64_t tasks = wanted_tasks(tuning, product, k, threads);
   cut_depth(tuning, product);
   // Short blocks of a plain B have to be wide, to be long streams.
-  const bool is_streamed = has_narrow_tiles(tuning) && product.b.layout == Layout::plain &&
-                           block_depth <= 32 && block_depth < k;
+  const bool has_short_blocks = tuning.is_xeon ? product.m <= product.n && product.m <= many_rows
+                                               : has_narrow_tiles(tuning) && block_depth <= 32;
+  const bool is_streamed = has_short_blocks && product.b.layout == Layout::plain && block_depth < k;
   cut_columns(tuning, product, is_streamed ? std::min<int64_t>(tasks, 2 * threads) : tasks);
-  if (is_streamed) tasks = column_blocks;
+  if (is_streamed) tasks = tuning.is_xeon ? std::min<int64_t>(tasks, threads) : column_blocks;
   cut_rows(tuning, product, tasks, threads);
   // Wide tiles want their stack in L1. Narrow ones lose more to a call than to reading from L2.
   if (has_narrow_tiles(tuning) && heights.count() > stack_tiles)
@@ -125,6 +136,7 @@ void ProductBlocking::cut_depth(const Tuning& tuning, const Product& product) {
 
 void ProductBlocking::cut_columns(const Tuning& tuning, const Product& product, int64_t tasks) {
   int64_t most = tuning.block_size / (block_runs * block_depth);
+  if (tuning.is_xeon && packs && product.m > many_rows) most *= 2;  // Its L2 has room.
   if (fetches_a) most = std::max(most, max_tile_rows * tile_columns);
   if (product.finish) most = std::min<int64_t>(most, 256);  // So that finished sums fit in L1.
   if (product.m <= product.n && !fetches_a) most = std::min(most, product.n / tasks);
