@@ -30,7 +30,7 @@ class Amx {
   }
   template <int r>
   MI_INLINE void load(const float* p, int64_t stride, bool keeps) {
-    if (keeps) {
+    if (keeps) {  // NOLINT(bugprone-branch-clone): the check does not read assembly
       asm volatile("tileloadd (%0,%1,4), %%tmm%c2" : : "r"(p), "r"(stride), "i"(r) : "memory");
     } else {
       asm volatile("tileloaddt1 (%0,%1,4), %%tmm%c2" : : "r"(p), "r"(stride), "i"(r) : "memory");
