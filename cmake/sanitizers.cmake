@@ -6,7 +6,6 @@ if(MI_SANITIZERS)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
 
-# mi_tune_for_sanitizers(NAME [headers to precompile...])
 function(mi_tune_for_sanitizers name)
   if(NOT MI_SANITIZERS MATCHES address)
     return()
@@ -20,8 +19,5 @@ function(mi_tune_for_sanitizers name)
     target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-coverage=trace-cmp>)
     # Optimising its unrolled tiles, once they are instrumented, takes minutes.
     set_source_files_properties(src/isa/avx512.cpp PROPERTIES COMPILE_FLAGS -O0)
-  else()
-    target_precompile_headers(${name} PRIVATE ${ARGN} <fmt/core.h> <algorithm> <array> <cmath>
-      <functional> <map> <memory> <numeric> <optional> <span> <string> <unordered_map> <variant> <vector>)
   endif()
 endfunction()

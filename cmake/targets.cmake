@@ -8,6 +8,18 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 # The programs and the modules that they load.
 add_custom_target(tools)
 
+# mi_precompile_headers(NAME [more headers...]): parsing the standard library is a third of the time
+# that a file takes. scripts/lint does without, so it still finds a missing #include.
+function(mi_precompile_headers name)
+  get_target_property(sources ${name} SOURCES)
+  list(LENGTH sources count)
+  # Few files do not repay it, and those of the kernels differ in their instruction sets.
+  if(count GREATER 3 AND NOT name STREQUAL kernels)
+    target_precompile_headers(${name} PRIVATE ${ARGN} <fmt/core.h> <algorithm> <array> <cmath>
+      <functional> <map> <memory> <numeric> <optional> <span> <string> <unordered_map> <variant> <vector>)
+  endif()
+endfunction()
+
 function(mi_shared_object name kind)
   cmake_parse_arguments(ARG "" COMPONENT "PUBLIC;PRIVATE" COMPONENT runtime ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
@@ -19,6 +31,7 @@ function(mi_shared_object name kind)
   if(NOT MI_SANITIZERS)
     target_link_options(${name} PRIVATE LINKER:--no-undefined)
   endif()
+  mi_precompile_headers(${name})
   mi_tune_for_sanitizers(${name})
   set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
   install(TARGETS ${name} LIBRARY DESTINATION lib/mini-infer COMPONENT ${ARG_COMPONENT})

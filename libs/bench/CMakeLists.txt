@@ -4,4 +4,4 @@ mi_library(bench PUBLIC driver PRIVATE vendor nlohmann_json::nlohmann_json)
 
 # These only lay out results, so optimising them would only slow the build.
 set_source_files_properties(src/fields.cpp src/json.cpp src/plot.cpp src/table.cpp PROPERTIES
-  COMPILE_OPTIONS -O0)
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

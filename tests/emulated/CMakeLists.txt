@@ -34,8 +34,13 @@ function(mi_test name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE test_support ${ARGN})
-  # The portable instruction sets are the same everywhere, and slow to emulate.
-  add_test(NAME ${name} COMMAND ${name}_test --gtest_filter=-*portable*)
+  mi_precompile_headers(${name}_test <gtest/gtest.h>)
+  foreach(shard RANGE 3)
+    # The portable instruction sets are the same everywhere, and slow to emulate.
+    add_test(NAME ${name}_${shard} COMMAND ${name}_test --gtest_filter=-*portable*)
+    set_tests_properties(${name}_${shard} PROPERTIES
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endfunction()
 
 add_subdirectory(../libs/kernels kernel_tests)
