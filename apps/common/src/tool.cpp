@@ -1,5 +1,6 @@
 #include "mi/cli/tool.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,6 +11,8 @@
 #include "memory_limit.h"
 #include "mi/cli/log.h"
 #include "mi/cli/terminal.h"
+#include "mi/core/descriptor.h"
+#include "mi/core/file_roles.h"
 #include "mi/core/version.h"
 #include "parse.h"
 
@@ -23,6 +26,13 @@ constinit const char* tool_name = "";
 void report_without_allocating(std::string_view message) {
   for (const std::string_view piece : {std::string_view(tool_name), {": "}, message, {"\n"}}) {
     if (write(STDERR_FILENO, piece.data(), piece.size()) < 0) return;
+  }
+}
+
+/// Otherwise the next file to be opened would stand in for a closed stream.
+void block_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) block_descriptor(stream);
   }
 }
 
@@ -61,6 +71,8 @@ Result<Outcome> parse_and_work(Flags& flags, int argc, const char* const* argv,
 
 int run_tool(Flags& flags, int argc, const char* const* argv, FunctionRef<Result<Outcome>()> work) {
   tool_name = flags.name().c_str();
+  block_closed_streams();
+  keep_file_roles_apart();
   set_up_signals();
   try {
     const Result<Outcome> outcome = parse_and_work(flags, argc, argv, work);

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "mi/core/file.h"
+#include "mi/core/file_roles.h"
 #include "mi/core/memory.h"
 #include "mi/core/names.h"
 
@@ -19,7 +20,8 @@ class InputFile {
   explicit InputFile(const std::string& path)
       : name_(input_name(path)),
         descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    if (descriptor_ < 0 || fstat(descriptor_, &metadata_) != 0) status_ = failure();
+    const bool is_open = descriptor_ >= 0 && fstat(descriptor_, &metadata_) == 0;
+    status_ = is_open ? declare_input(descriptor_, name_) : failure();
   }
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;

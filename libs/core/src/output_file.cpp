@@ -4,104 +4,126 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
+
+#include "destination.h"
+#include "draft.h"
+#include "mi/core/file_roles.h"
 
 namespace mi {
 namespace {
 
-Status write_failure(const std::string& path) {
-  return system_failure("cannot write {}: {}", path, std::strerror(errno));
+Status written(bool succeeded, const std::string& path) {
+  if (succeeded) return {};
+  return system_failure("cannot write {}: {}", output_name(path), std::strerror(errno));
 }
 
-/// What `path` leads to, so that replacing the file leaves a symbolic link to it in place.
-std::string resolved(const std::string& path) {
-  const std::unique_ptr<char, decltype(&std::free)> real(realpath(path.c_str(), nullptr),
-                                                         &std::free);
-  return real ? real.get() : path;
+Descriptor open_stream(const Destination& destination) {
+  if (!destination.descriptor) {
+    const int mode = destination.is_open_file ? O_WRONLY | O_APPEND : O_WRONLY;
+    return Descriptor(open(destination.path.c_str(), mode | O_NOCTTY | O_CLOEXEC));
+  }
+  // One that would close on exec was not handed to this process, but opened by it.
+  const int number = *destination.descriptor;
+  const bool is_given = number <= STDERR_FILENO || fcntl(number, F_GETFD) == 0;
+  return Descriptor::duplicate(is_given ? number : -1);
 }
 
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
-std::string temporary_path_beside(const std::string& path) {
-  static std::atomic<int> serial = 0;
-  return fmt::format("{}.mi-partial-{}-{}", folder_of(path), getpid(), serial++);
+bool open_draft(Draft& draft, const std::string& path, bool exists) {
+  if (!exists) return draft.open_beside(path);
+  if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) return false;
+  // A file may be writable in a folder that is not.
+  return draft.open_beside(path) || (errno != ENOSPC && draft.open_in_temporary_folder());
 }
 
-std::string path_of(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
-
-/// Where the system allows it the file has no name yet, so that even a kill leaves nothing behind.
-int open_temporary(const std::string& path, mode_t mode) {
-  const int nameless =
-      open((folder_of(path) + ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
-  if (nameless >= 0 && access(path_of(nameless).c_str(), F_OK) == 0) return nameless;
-  if (nameless >= 0) close(nameless);
-  return open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
-}
-
-/// Gives a file from `open_temporary` its name, if it has none yet.
-bool name_temporary(int descriptor, const std::string& path) {
-  struct stat metadata = {};
-  if (fstat(descriptor, &metadata) != 0) return false;
-  if (metadata.st_nlink > 0) return true;
-  unlink(path.c_str());  // A killed process with the same number may have left one.
-  return linkat(AT_FDCWD, path_of(descriptor).c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) ==
-         0;
+std::string partial_path(const std::string& path, int attempt) {
+  const size_t dot = name_in_folder(path).rfind('.');
+  const size_t extension = dot == std::string::npos || dot == 0 ? path.size() : path.rfind('.');
+  return fmt::format("{}.partial{}{}", path.substr(0, extension),
+                     attempt == 1 ? "" : fmt::format("-{}", attempt), path.substr(extension));
 }
 
 }  // namespace
 
-Result<OutputFile> OutputFile::create(const std::string& path) {
-  struct stat existing = {};
-  const bool exists = path != "-" && stat(path.c_str(), &existing) == 0;
-  if (path == "-" || (exists && !S_ISREG(existing.st_mode))) {
-    const std::string name = path == "-" ? "standard output" : path;
-    const int stream = path == "-" ? dup(STDOUT_FILENO) : open(path.c_str(), O_WRONLY | O_CLOEXEC);
-    if (stream < 0) return write_failure(name);
-    return OutputFile(stream, name, "");
+struct OutputFile::State {
+  /// As it was given.
+  std::string path;
+  Destination destination;
+  /// Open for a pipe, device or descriptor.
+  Descriptor stream;
+  Draft draft;
+  WritingScope writing;
+};
+
+Result<OutputFile> OutputFile::create(const std::string& path) { return start(path, false); }
+
+Result<OutputFile> OutputFile::create_rewritable(const std::string& path) {
+  return start(path, true);
+}
+
+Result<OutputFile> OutputFile::start(const std::string& path, bool always_drafts) {
+  MI_TRY(declare_output(path));
+  auto state = std::make_unique<State>();
+  state->path = path;
+  const Destination& destination = state->destination = destination_of(path);
+
+  struct stat older = {};
+  const bool exists = lstat(destination.path.c_str(), &older) == 0;
+  if (destination.is_open_file || (exists && !S_ISREG(older.st_mode))) {
+    state->stream = open_stream(destination);
+    MI_TRY(written(state->stream.is_open(), path));
+    if (always_drafts) MI_TRY(written(state->draft.open_in_temporary_folder(), "a temporary file"));
+  } else {
+    MI_TRY(written(
+        (exists || errno == ENOENT) && open_draft(state->draft, destination.path, exists), path));
   }
-
-  const std::string destination = resolved(path);
-  const std::string temporary = temporary_path_beside(destination);
-  const mode_t mode = exists ? existing.st_mode & 0777 : 0666;
-  const int descriptor = open_temporary(temporary, mode);
-  if (descriptor < 0) return write_failure(path);
-  if (exists) fchmod(descriptor, mode);  // The umask may have narrowed it.
-  return OutputFile(descriptor, destination, temporary);
+  return OutputFile(std::move(state));
 }
 
-OutputFile::OutputFile(int descriptor, std::string path, std::string temporary_path)
-    : descriptor_(descriptor), path_(std::move(path)), temporary_path_(std::move(temporary_path)) {}
+OutputFile::OutputFile(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
-OutputFile::OutputFile(OutputFile&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)),
-      path_(std::move(other.path_)),
-      temporary_path_(std::exchange(other.temporary_path_, {})) {}
+OutputFile::OutputFile(OutputFile&& other) noexcept = default;
 
-OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_path_.empty()) unlink(temporary_path_.c_str());
-}
+OutputFile::~OutputFile() = default;
 
 Status OutputFile::write(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return write_failure(path_);
-    if (count > 0) bytes = bytes.subspan(count);
-  }
-  return {};
+  const Draft& draft = state_->draft;
+  return written(write_all(draft.is_open() ? draft.descriptor() : state_->stream.number(), bytes),
+                 state_->path);
+}
+
+Status OutputFile::rewrite(int64_t offset, std::string_view bytes) {
+  const ssize_t count = pwrite(state_->draft.descriptor(), bytes.data(), bytes.size(), offset);
+  return written(count == std::ssize(bytes), state_->path);
 }
 
 Status OutputFile::commit() {
-  if (temporary_path_.empty()) return {};
-  if (fsync(descriptor_) != 0 || !name_temporary(descriptor_, temporary_path_) ||
-      rename(temporary_path_.c_str(), path_.c_str()) != 0) {
-    return write_failure(path_);
+  auto& [path, destination, stream, draft, writing] = *state_;
+  if (!draft.is_open()) return {};
+  MI_TRY(declare_output(path));  // It may have been read since it was created.
+  return written(
+      stream.is_open() ? draft.copy_to(stream.number()) : draft.publish(destination.path), path);
+}
+
+Result<std::string> OutputFile::commit_partial() {
+  if (state_->stream.is_open()) {
+    MI_TRY(commit());
+    return std::string();
   }
-  temporary_path_.clear();
-  return {};
+  // What is partial is no easier to read than the older file.
+  struct stat older = {};
+  const mode_t mode = stat(state_->path.c_str(), &older) == 0 ? older.st_mode & 0666 : 0666;
+  for (int attempt = 1;; ++attempt) {
+    const std::string path = partial_path(state_->path, attempt);
+    const Descriptor claim(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (!claim.is_open() && errno == EEXIST) continue;
+    MI_TRY(written(claim.is_open(), path));
+    const Status status = written(state_->draft.publish(path), path);
+    if (status.ok()) return path;
+    unlink(path.c_str());
+    return status;
+  }
 }
 
 Status write_file(const std::string& path, std::string_view contents) {

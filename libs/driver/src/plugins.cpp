@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "mi/core/file_roles.h"
 #include "mi/importers/onnx_operator.h"
 #include "mi/ops/operator.h"
 
@@ -38,6 +39,7 @@ Status load_plugin(const std::string& path) {
   const Registration<OnnxOperator>* const importers = onnx_operator_registry();
   // Without a slash, the loader would search the system's folders.
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
+  MI_TRY(declare_input(file));
   void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) return invalid("cannot load {}", dlerror());
 
