@@ -1,21 +1,24 @@
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
 
+#include "mi/cli/encoding_flag.h"
 #include "mi/cli/log.h"
 #include "mi/cli/model_flags.h"
 #include "mi/cli/terminal.h"
 #include "mi/cli/tool.h"
+#include "mi/core/file_roles.h"
 #include "mi/core/names.h"
 #include "mi/driver/annotations.h"
 #include "mi/driver/checked_loading.h"
 #include "mi/driver/precision.h"
 #include "mi/format/model_file.h"
+#include "mi/io/file_format.h"
 
 namespace mi {
 namespace {
+
+constexpr std::string_view source_extensions[] = {".onnx", ".param", ".pnnx"};
 
 struct Request {
   std::string model;
@@ -23,6 +26,7 @@ struct Request {
   std::optional<std::string> labels;
   std::optional<std::string> preprocess;
   std::vector<std::string> columns;
+  Encoding encoding;
   LoadOptions load;
   PrecisionRequest precision;
   bool check = false;
@@ -69,6 +73,7 @@ void declare(cli::Flags& flags, Request& request) {
   flags.option("--preprocess", "SPEC", request.preprocess,
                "Store how mi-run turns an image into a tensor, such as imagenet");
   flags.list("--columns", "A,B", request.columns, "Store the CSV columns that feed the inputs");
+  cli::add_encoding_flag(flags, request.encoding);
   declare_precision(flags, request.precision);
   cli::add_model_flags(flags, request.load);
   cli::add_cut_flags(flags, request.load);
@@ -80,17 +85,18 @@ void declare(cli::Flags& flags, Request& request) {
 }
 
 std::string default_output(std::string_view model) {
-  for (const std::string_view extension : {".onnx", ".param", ".pnnx"}) {
+  for (const std::string_view extension : source_extensions) {
     if (model.ends_with(extension)) model.remove_suffix(extension.size());
   }
   return fmt::format("{}.mi", model);
 }
 
-bool is_same_file(const std::string& a, const std::string& b) {
-  struct stat first = {};
-  struct stat second = {};
-  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+/// Whether other programs would take a file of this name for something else than a .mi file.
+bool names_another_format(std::string_view path) {
+  const auto ends_it = [&](std::string_view extension) { return path.ends_with(extension); };
+  // A name that ends in .bin promises nothing.
+  return format_of_extension(path).value_or(FileFormat::raw) != FileFormat::raw ||
+         std::ranges::any_of(source_extensions, ends_it);
 }
 
 Result<std::string> choose_output(const Request& request) {
@@ -99,9 +105,10 @@ Result<std::string> choose_output(const Request& request) {
   }
   std::string output = request.output.value_or(default_output(request.model));
   if (output.empty()) return usage_error("-o needs the name of a file");
-  if (is_same_file(request.model, output)) {
-    return usage_error("{} is the model itself; name another file with -o", output);
+  if (names_another_format(output)) {
+    return usage_error("{} is named like another kind of file; end the name in .mi", output);
   }
+  MI_TRY(declare_output(output, "-o"));
   MI_TRY(cli::refuse_binary_on_terminal(output));
   return output;
 }
@@ -116,7 +123,7 @@ Status reduce_precision(Graph& graph, const PrecisionRequest& request) {
 
 Result<Graph> load(const Request& request) {
   MI_ASSIGN(Graph graph, load_for_writing(request.model, request.load));
-  if (request.labels) MI_TRY(store_labels(graph, *request.labels));
+  if (request.labels) MI_TRY(store_labels(graph, *request.labels, request.encoding));
   if (!request.columns.empty()) store_columns(graph, request.columns);
   if (request.preprocess) MI_TRY(store_preprocessing(graph, *request.preprocess));
   if (request.precision.precision != Precision::f32)

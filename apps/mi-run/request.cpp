@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mi/cli/encoding_flag.h"
 #include "mi/cli/log.h"
 #include "mi/cli/model_flags.h"
 #include "mi/core/function_ref.h"
@@ -21,6 +22,7 @@ void declare_negation(cli::Flags& flags, std::string name, bool& target, std::st
 
 void declare_input_flags(cli::Flags& flags, InputOptions& input) {
   input.warn = [](const std::string& message) { cli::log(cli::LogLevel::warning, message); };
+  input.table.report = [](const std::string& message) { cli::log(cli::LogLevel::detail, message); };
   flags.option("-i,--input", "[NAME=]FILE", input.files,
                "An input; files without a name bind in order, and an .npz by member name");
   flags.choice("--input-format", "npy|npz|pb|jsonl|json|csv|tsv|raw|png|jpeg|paths", input.format,
@@ -32,6 +34,7 @@ void declare_input_flags(cli::Flags& flags, InputOptions& input) {
                "Whether CSV has a header, where its content does not tell it");
   flags.choice("--decimal", "point|comma", input.table.decimal_mark,
                "The decimal mark of CSV, where its content does not tell it");
+  cli::add_encoding_flag(flags, input.encoding);
   flags.toggle("--random", input.random, "Make up the inputs that have no file");
   const auto read_seed = [&input](std::string_view text) -> Status {
     int64_t seed = 0;
@@ -72,8 +75,10 @@ Status read_error_policy(std::string_view text, StreamOptions& stream) {
 void declare_stream_flags(cli::Flags& flags, Request& request) {
   StreamOptions& stream = request.stream;
   flags.toggle("--stream", request.streams, "Run each record of standard input, in order");
-  flags.at_least("--batch", "N", stream.batch, 1, "Run up to N records of equal shape as one");
-  flags.option("--state", "OUTPUT=INPUT", stream.states, "Feed an output to the next record's run");
+  flags.at_least("--batch", "N", stream.batch, 1,
+                 "Run up to N records as one, where the graph shows them independent");
+  flags.option("--state", "OUTPUT=INPUT", stream.states,
+               "Feed an output to the next record's run; * pairs many, as in present.*=past.*");
   flags.custom(
       "--shard", "I/N", [&](std::string_view text) { return read_shard(text, stream); },
       "Take every Nth record, from the one at I, which counts from 0");
@@ -101,7 +106,7 @@ void declare_checking_flags(cli::Flags& flags, Request& request) {
                "Run ONNX test data (input_0.pb, output_0.pb, ...), and exit 1 on a difference");
   flags.at_least("--rtol", "R", request.relative_tolerance, 0, "Relative tolerance (default 1e-3)");
   flags.at_least("--atol", "A", request.absolute_tolerance, 0,
-                 "Absolute tolerance (default 1e-5, and 1e-7 for --test-data)");
+                 "Absolute tolerance (default 1e-5, less for small outputs)");
   flags.toggle("--profile", request.profile, "Print the time of each node to standard error");
   flags.option("--trace", "FILE.json", request.trace, "Write those times as a Chrome trace");
   flags.option("--dump", "TENSOR", request.edits.dumps,
@@ -191,6 +196,7 @@ Status complete_request(const cli::Flags& flags, Request& request) {
   }
   MI_TRY(Preprocessing::parse(request.input.preprocess));
   request.output.preprocess = request.input.preprocess;
+  request.output.encoding = request.input.encoding;
   // Without rewrites, the node that is named is one of the source model's own.
   if (request.check_finite && !flags.given("-O")) request.load.optimize = false;
   return {};

@@ -6,7 +6,6 @@
 #include "mi/io/file_format.h"
 #include "mi/io/json_reader.h"
 #include "mi/io/preprocessing.h"
-#include "mi/io/text_decoder.h"
 #include "mi/io/unicode.h"
 
 namespace mi {
@@ -74,10 +73,10 @@ Result<std::vector<std::string>> parse_json_labels(std::string_view text) {
 
 }  // namespace
 
-Result<std::vector<std::string>> read_labels(const std::string& path) {
+Result<std::vector<std::string>> read_labels(const std::string& path, const Encoding& encoding) {
   MI_ASSIGN(const SharedBytes file, map_file(path));
   std::string storage;
-  const std::string_view text = decode_text(file.text(), storage);
+  const std::string_view text = decode_text(file.text(), storage, encoding);
   if (text.find('\0') != std::string_view::npos) return invalid("{} is not a text file", path);
 
   MI_ASSIGN(std::vector<std::string> labels,
@@ -86,8 +85,8 @@ Result<std::vector<std::string>> read_labels(const std::string& path) {
   return labels;
 }
 
-Status store_labels(Graph& graph, const std::string& path) {
-  MI_ASSIGN(const std::vector<std::string> labels, read_labels(path));
+Status store_labels(Graph& graph, const std::string& path, const Encoding& encoding) {
+  MI_ASSIGN(const std::vector<std::string> labels, read_labels(path, encoding));
   graph.set_metadata(labels_key, join(labels, "\n"));
   return {};
 }

@@ -4,7 +4,6 @@
 
 #include "mi/io/npy.h"
 #include "mi/io/npz.h"
-#include "mi/io/text_decoder.h"
 #include "mi/io/unicode.h"
 
 namespace mi {
@@ -69,7 +68,8 @@ std::optional<FileFormat> format_of_extension(std::string_view path) {
   return format.ok() ? std::optional(*format) : std::nullopt;
 }
 
-Result<FileFormat> detect_format(std::string_view head, std::string_view path) {
+Result<FileFormat> detect_format(std::string_view head, std::string_view path,
+                                 const Encoding& encoding) {
   if (head.starts_with(npy_magic)) return FileFormat::npy;
   if (is_npz(head)) return FileFormat::npz;
   if (head.starts_with("\x89PNG")) return FileFormat::png;
@@ -81,7 +81,7 @@ Result<FileFormat> detect_format(std::string_view head, std::string_view path) {
   if (head.starts_with("\x1F\x8B")) return invalid("it is compressed; pipe it through zcat");
 
   std::string text;
-  TextDecoder().decode(head.substr(0, sample_size), text);
+  TextDecoder(encoding).decode(head.substr(0, sample_size), text);
   const bool is_text = std::ranges::none_of(text, is_control);
   if (is_text && starts_as_json(text)) return FileFormat::json;
   if (named && is_binary(*named)) return invalid("it is not a {} file", *named);
@@ -89,7 +89,7 @@ Result<FileFormat> detect_format(std::string_view head, std::string_view path) {
   if (starts_as_protobuf(head)) return FileFormat::pb;
   return invalid(
       "it is not npy, npz, pb, JSON, CSV, PNG or JPEG; for bare elements, give "
-      "--input-format raw");
+      "--input-format raw, and for UTF-16 without a byte order mark, --encoding utf-16le");
 }
 
 bool is_binary(FileFormat format) {

@@ -8,6 +8,9 @@
 #include <cerrno>
 #include <cstring>
 
+#include "mi/core/file_roles.h"
+#include "mi/core/names.h"
+
 namespace mi {
 namespace {
 
@@ -22,6 +25,7 @@ InputStream::~InputStream() {
 Status InputStream::open(const std::string& path) {
   descriptor_ = path == "-" ? dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor_ < 0) return invalid("cannot read it: {}", std::strerror(errno));
+  MI_TRY(declare_input(descriptor_, input_name(path)));
 #ifdef F_SETPIPE_SZ
   // A roomy pipe lets the writer get on with the next records while these are computed. If this is
   // refused, as it is for a file, reading works all the same.
@@ -54,8 +58,8 @@ Result<bool> InputStream::fill(std::chrono::milliseconds patience) {
   return true;
 }
 
-void InputStream::decode_as_text() {
-  decoder_.emplace();
+void InputStream::decode_as_text(const Encoding& encoding) {
+  decoder_.emplace(encoding);
   decode_last(end_ - begin_);
 }
 

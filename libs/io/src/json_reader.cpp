@@ -276,6 +276,7 @@ Result<std::string> parse_json_string(std::string_view text) {
     return invalid("expected a JSON string in double quotes, but found {}", excerpt(text));
   }
   text = text.substr(1, text.size() - 2);
+  MI_TRY(check_utf8(text));
   std::string value;
   while (!text.empty()) {
     if (static_cast<unsigned char>(text[0]) < ' ') {

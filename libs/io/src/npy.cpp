@@ -77,6 +77,7 @@ Result<EncodedNpy> encode_strings(const Tensor& tensor) {
   std::vector<std::u32string> decoded;
   int64_t width = 1;
   for (std::string_view text : tensor.values<std::string_view>()) {
+    MI_TRY(check_utf8(text));
     std::u32string& characters = decoded.emplace_back();
     while (!text.empty()) {
       characters += take_code_point(text);

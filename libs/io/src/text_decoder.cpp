@@ -1,70 +1,119 @@
 #include "mi/io/text_decoder.h"
 
+#include <iconv.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <cerrno>
 #include <cstdint>
+#include <new>
 
 #include "mi/io/unicode.h"
 
 namespace mi {
+namespace {
 
-void TextDecoder::decide() {
-  if (waiting_.size() < 2 || (waiting_.size() < 3 && byte_order_mark.starts_with(waiting_))) return;
-  const bool little_mark = waiting_.starts_with("\xFF\xFE");
-  const bool big_mark = waiting_.starts_with("\xFE\xFF");
-  // Without a mark, the zero byte of the first character gives UTF-16 away.
-  if (little_mark || (waiting_[0] != 0 && waiting_[1] == 0)) {
-    encoding_ = Encoding::utf16_little;
-  } else if (big_mark || (waiting_[0] == 0 && waiting_[1] != 0)) {
-    encoding_ = Encoding::utf16_big;
-  } else {
-    encoding_ = Encoding::bytes;
-  }
-  if (little_mark || big_mark) {
-    waiting_.erase(0, 2);
-  } else if (waiting_.starts_with(byte_order_mark)) {
-    waiting_.erase(0, byte_order_mark.size());
-  }
+constexpr char undecodable = '\xFF';
+
+struct Mark {
+  std::string_view bytes;
+  std::string_view encoding;
+};
+
+constexpr Mark marks[] = {
+    {byte_order_mark, ""}, {"\xFF\xFE", "UTF-16LE"}, {"\xFE\xFF", "UTF-16BE"}};
+
+std::shared_ptr<void> open_converter(const std::string& encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<intptr_t>(converter) == -1) return nullptr;
+  return {converter, iconv_close};
 }
 
-void TextDecoder::decode_utf16(std::string& text) {
-  const size_t high_byte = encoding_ == Encoding::utf16_big ? 0 : 1;
-  const auto unit_at = [&](size_t at) -> char32_t {
-    return static_cast<uint8_t>(waiting_[at + high_byte]) << 8 |
-           static_cast<uint8_t>(waiting_[at + 1 - high_byte]);
-  };
-  size_t at = 0;
-  for (; at + 2 <= waiting_.size(); at += 2) {
-    char32_t character = unit_at(at);
-    if (is_high_surrogate(character)) {
-      if (at + 4 > waiting_.size()) break;
-      if (is_low_surrogate(unit_at(at + 2))) {
-        at += 2;
-        character = join_surrogates(character, unit_at(at));
-      }
-    }
-    append_utf8(text, character);
+/// The bytes in a code unit.
+size_t unit_of(const std::string& encoding) {
+  if (strncasecmp(encoding.c_str(), "UTF-32", 6) == 0) return 4;
+  return strncasecmp(encoding.c_str(), "UTF-16", 6) == 0 ? 2 : 1;
+}
+
+/// One call of iconv, which appends to `text`. Returns its `errno`, or 0.
+int convert_some(iconv_t converter, char** bytes, size_t* count, std::string& text) {
+  char piece[4096];
+  char* end = piece;
+  size_t room = sizeof piece;
+  const int error = iconv(converter, bytes, count, &end, &room) == SIZE_MAX ? errno : 0;
+  text.append(piece, end);
+  return error;
+}
+
+}  // namespace
+
+Result<Encoding> Encoding::named(const std::string& name) {
+  // After a slash come iconv's options, such as the one that drops characters.
+  if (name.empty() || name.find('/') != std::string::npos || !open_converter(name)) {
+    return usage_error("there is no encoding {}; iconv --list names them", excerpt(name));
   }
-  waiting_.erase(0, at);
+  Encoding encoding;
+  encoding.name_ = name;
+  return encoding;
+}
+
+void TextDecoder::start() {
+  has_started_ = true;
+  for (const Mark& mark : marks) {
+    // The mark of UTF-32 starts as that of UTF-16 does.
+    if (!waiting_.starts_with(mark.bytes) || unit_of(encoding_) == 4) continue;
+    encoding_ = mark.encoding;
+    waiting_.erase(0, mark.bytes.size());
+    break;
+  }
+  if (encoding_.empty()) return;
+  converter_ = open_converter(encoding_);
+  if (!converter_) throw std::bad_alloc();  // The name is known, so nothing else can be amiss.
+}
+
+void TextDecoder::convert(std::string& text) {
+  constexpr size_t stretch = 1024;
+  char* next = waiting_.data();
+  char* const end = next + waiting_.size();
+  while (next < end) {
+    size_t count = std::min<size_t>(end - next, stretch);
+    const bool is_last = next + count == end;
+    const int error = convert_some(converter_.get(), &next, &count, text);
+    if (error == EINVAL && is_last) break;
+    if (error == EILSEQ) {
+      text += undecodable;
+      next += std::min(unit_of(encoding_), count);
+    }
+  }
+  waiting_.erase(0, next - waiting_.data());
 }
 
 void TextDecoder::decode(std::string_view bytes, std::string& text) {
   waiting_ += bytes;
-  if (encoding_ == Encoding::undecided) decide();
-  if (encoding_ == Encoding::bytes) return finish(text);
-  if (encoding_ != Encoding::undecided) decode_utf16(text);
-}
-
-void TextDecoder::finish(std::string& text) {
-  if (encoding_ == Encoding::bytes || encoding_ == Encoding::undecided) {
-    text += waiting_;
-  } else if (!waiting_.empty()) {
-    append_utf8(text, 0xFFFD);
+  if (!has_started_) {
+    const auto may_follow = [&](const Mark& mark) {
+      return waiting_.size() < mark.bytes.size() && mark.bytes.starts_with(waiting_);
+    };
+    if (std::ranges::any_of(marks, may_follow)) return;
+    start();
   }
+  if (converter_) return convert(text);
+  text += waiting_;
   waiting_.clear();
 }
 
-std::string_view decode_text(std::string_view bytes, std::string& storage) {
+void TextDecoder::finish(std::string& text) {
+  if (!has_started_) start();
+  decode({}, text);
+  if (converter_) convert_some(converter_.get(), nullptr, nullptr, text);
+  if (!waiting_.empty()) text += undecodable;
+  waiting_.clear();
+}
+
+std::string_view decode_text(std::string_view bytes, std::string& storage,
+                             const Encoding& encoding) {
   const std::string_view start = bytes.substr(0, byte_order_mark.size());
-  TextDecoder decoder;
+  TextDecoder decoder(encoding);
   storage.clear();
   decoder.decode(start, storage);
   if (decoder.passes_through()) return bytes.substr(start.size() - storage.size());

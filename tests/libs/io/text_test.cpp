@@ -95,7 +95,7 @@ TEST(Json, ContainersAndOddValuesAreWrittenAsValidJson) {
   EXPECT_EQ(json_of(floats({2, 2}, {1, -0.0F, NAN, -INFINITY})),
             R"([[1.0,-0.0],["NaN","-Infinity"]])");
   EXPECT_EQ(json_of(floats({2, 0}, {})), "[[],[]]");
-  EXPECT_EQ(json_of(strings({}, {"\"\t\xE9"})), R"("\"\u0009é")");
+  EXPECT_EQ(json_of(strings({}, {"\"\té"})), R"("\"\u0009é")");
   EXPECT_EQ(json_of(Tensor::container(DataType::optional, {})), "null");
   const Tensor map = Tensor::container(DataType::map, {int64s({1}, {7}), floats({1}, {0.5})});
   EXPECT_EQ(json_of(Tensor::container(DataType::sequence, {map})), R"([{"7":0.5}])");
@@ -147,24 +147,54 @@ TEST(Csv, PlainRowsSplitAtAnyLength) {
   }
 }
 
-TEST(TextDecoder, Utf16GivesTheSameTextWhereverItIsCut) {
-  constexpr std::string_view bytes =
-      "\xFF\xFE"
-      "a\0"
-      "\x3D\xD8\x00\xDE"
-      "\xE9\0"sv;
+/// Expects `bytes` to give `expected` wherever they are cut in two.
+void expect_decoded(std::string_view bytes, const std::string& encoding,
+                    std::string_view expected) {
   for (size_t cut = 0; cut <= bytes.size(); ++cut) {
-    TextDecoder decoder;
+    TextDecoder decoder(encoding.empty() ? Encoding() : must(Encoding::named(encoding)));
     std::string text;
     decoder.decode(bytes.substr(0, cut), text);
     decoder.decode(bytes.substr(cut), text);
     decoder.finish(text);
-    EXPECT_EQ(text, "a😀é") << cut;
+    ASSERT_EQ(text, expected) << cut;
   }
 }
 
-TEST(Unicode, BytesThatAreNotUtf8AreReadAsWindows1252) {
-  EXPECT_EQ(to_utf8("\x80 \x9F \xE9 é \xC0\xAF"), "€ Ÿ é é À¯");
+TEST(TextDecoder, AByteOrderMarkComesBeforeTheNamedEncoding) {
+  for (const char* encoding : {"", "windows-1252"}) {
+    expect_decoded("\xFF\xFEx\0\x3D\xD8\x00\xDE\xE9\0"sv, encoding, "x😀é");
+    expect_decoded("\xFE\xFF\0\xE9"sv, encoding, "é");
+    expect_decoded("\uFEFFé", encoding, "é");
+  }
+}
+
+TEST(TextDecoder, NothingButTheMarkIsDetected) {
+  for (const std::string_view bytes : {"a\0b\0"sv, "K\xF6ln"sv, "\xEF\xBB"sv, "\xFF"sv, ""sv}) {
+    expect_decoded(bytes, "", bytes);
+  }
+}
+
+TEST(TextDecoder, ANamedEncodingGivesUtf8) {
+  expect_decoded("\x80\xE9", "windows-1252", "€é");
+  expect_decoded("\xFF\xFE\0\0\xE9\0\0\0"sv, "utf-32", "é");
+  std::string bytes = "x";
+  std::string text = "x";
+  for (int i = 0; i < 300; ++i) {
+    bytes += "\x93\x8C\x8B\x9E";
+    text += "東京";
+  }
+  expect_decoded(bytes, "shift_jis", text);
+  for (const char* name : {"klingon", "ascii//IGNORE", ""}) {
+    EXPECT_TRUE(failed_with(Encoding::named(name).status(), ErrorCode::usage, "iconv"));
+  }
+}
+
+TEST(TextDecoder, WhatCannotBeDecodedSpoilsOnlyItself) {
+  expect_decoded("\xFF\xFE\x3D\xD8\n\0x\0y"sv, "", "\xFF\nx\xFF");
+  expect_decoded("\x81\n\xE9", "windows-1252", "\xFF\né");
+  EXPECT_TRUE(succeeded(check_utf8("x😀é")));
+  EXPECT_TRUE(failed_with(check_utf8("K\xF6ln"), ErrorCode::invalid, R"("K\xf6ln")"));
+  EXPECT_TRUE(failed_with(check_utf8("\xC0\xAF"), ErrorCode::invalid, "--encoding"));
 }
 
 TEST(Preview, ALargeTensorShowsItsCornersAndRange) {

@@ -72,20 +72,22 @@ Result<Tensors> read_json(std::string_view text, const Slots& slots) {
 
 Result<Tensors> read_contents(const SharedBytes& file, const std::string& path, const Slots& slots,
                               const InputOptions& options) {
-  MI_ASSIGN(const FileFormat format, options.format.empty() ? detect_format(file.text(), path)
-                                                            : format_named(options.format));
+  MI_ASSIGN(const FileFormat format, options.format.empty()
+                                         ? detect_format(file.text(), path, options.encoding)
+                                         : format_named(options.format));
   std::string storage;
+  const auto text = [&] { return decode_text(file.text(), storage, options.encoding); };
   switch (format) {
     case FileFormat::npy: return read_npy(file);
     case FileFormat::npz: return read_archive(file, slots);
     case FileFormat::raw: return only(read_raw(file, *slots[0]));
-    case FileFormat::json: return read_json(decode_text(file.text(), storage), slots);
+    case FileFormat::json: return read_json(text(), slots);
     case FileFormat::pb: {
       MI_ASSIGN(const NamedTensor value, read_onnx_tensor(file, slots[0]->type));
       return Tensors{value.tensor};
     }
     case FileFormat::csv:
-    case FileFormat::tsv: return read_table(decode_text(file.text(), storage), slots, options);
+    case FileFormat::tsv: return read_table(text(), slots, options);
     case FileFormat::png:
     case FileFormat::jpeg: return only(read_image(file.text(), *slots[0], options));
     default: return usage_error("{} is not a format of tensors", format);

@@ -125,7 +125,7 @@ Result<std::unique_ptr<ResultFormatter>> make_ranking_formatter(const Graph& gra
 
   std::vector<std::string> labels = stored_labels(graph);
   if (!options.labels.empty()) {
-    MI_ASSIGN(labels, read_labels(options.labels));
+    MI_ASSIGN(labels, read_labels(options.labels, options.encoding));
   }
   return std::make_unique<RankingFormatter>(*output, format, options, std::move(labels));
 }

@@ -20,10 +20,10 @@ constexpr size_t longest_text_record = size_t{1} << 30;
 
 /// Whether the first line is the name of a file, where it cannot be a value. One that is missing
 /// counts too, unless the line could be a table's row or title.
-bool names_a_file(std::string_view head, const Slots& slots) {
+bool names_a_file(std::string_view head, const Slots& slots, const Encoding& encoding) {
   const auto takes_text = [](const Value* slot) { return slot->type.dtype == DataType::string; };
   std::string storage;
-  const std::string_view text = trim(decode_text(head.substr(0, PATH_MAX), storage));
+  const std::string_view text = trim(decode_text(head.substr(0, PATH_MAX), storage, encoding));
   const std::string line(trim(text.substr(0, std::min(find_line_break(text, 0), text.find('\0')))));
   const std::optional<FileFormat> format = format_of_extension(line);
   if (!format || std::ranges::any_of(slots, takes_text)) return false;
@@ -62,15 +62,16 @@ Status RecordSource::open(const std::string& path) {
 
 Status RecordSource::choose_format() {
   const std::string_view head = stream_.pending();
+  const Encoding& encoding = contents_.options.encoding;
   if (!contents_.options.format.empty()) {
     MI_ASSIGN(kind_, format_named(contents_.options.format));
-  } else if (names_a_file(head, contents_.slots)) {
+  } else if (names_a_file(head, contents_.slots, encoding)) {
     kind_ = FileFormat::paths;
   } else {
-    MI_ASSIGN(kind_, detect_format(head, path_));
+    MI_ASSIGN(kind_, detect_format(head, path_, encoding));
   }
   MI_ASSIGN(format_, make_records(kind_, contents_));
-  if (!is_binary(kind_)) stream_.decode_as_text();
+  if (!is_binary(kind_)) stream_.decode_as_text(encoding);
   return {};
 }
 

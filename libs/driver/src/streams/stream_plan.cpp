@@ -89,7 +89,11 @@ Result<StreamPlan> plan_stream(const Engine& engine, const InputOptions& input,
   MI_ASSIGN(plan.formatter, make_formatter(graph, output));
 
   const Slots inputs = slots_of(graph, graph.inputs());
-  InputOptions fixed = {.files = input.files, .preprocess = input.preprocess, .warn = input.warn};
+  InputOptions fixed = {.files = input.files,
+                        .preprocess = input.preprocess,
+                        .table = {.decimal_mark = input.table.decimal_mark},
+                        .encoding = input.encoding,
+                        .warn = input.warn};
   MI_TRY(take_source(inputs, fixed.files, plan.source));
   MI_ASSIGN(plan.given, bind_given_inputs(graph, fixed));
   MI_ASSIGN(plan.states, parse_state_links(graph, options.states));

@@ -5,6 +5,7 @@
 
 #include "mi/driver/inputs.h"
 #include "mi/graph/graph.h"
+#include "mi/io/text_decoder.h"
 
 // What a model carries in its metadata so that running it needs no other file.
 
@@ -12,10 +13,10 @@ namespace mi {
 
 /// The names of classes, from a file that has one a line, or JSON: an array of them, or an object
 /// keyed by index, alone or as the "id2label" of a Hugging Face configuration.
-Result<std::vector<std::string>> read_labels(const std::string& path);
+Result<std::vector<std::string>> read_labels(const std::string& path, const Encoding& encoding);
 
 /// Keeps the names from a file in the graph's metadata, under "labels".
-Status store_labels(Graph& graph, const std::string& path);
+Status store_labels(Graph& graph, const std::string& path, const Encoding& encoding);
 
 /// Empty if none are stored.
 std::vector<std::string> stored_labels(const Graph& graph);

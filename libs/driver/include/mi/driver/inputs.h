@@ -4,21 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "mi/driver/table_options.h"
 #include "mi/graph/graph.h"
+#include "mi/io/text_decoder.h"
 
 namespace mi {
-
-/// How the columns of CSV become inputs. A column is given by its name, or its number from 1.
-struct TableOptions {
-  /// The columns that feed the inputs, in order. Empty matches them by name, or takes them all.
-  std::vector<std::string> columns;
-  /// The same, as the model has stored them. A table without a header is taken to follow them.
-  std::vector<std::string> stored_columns;
-  /// "yes", "no", or empty to look.
-  std::string header;
-  /// "point", "comma", or empty to look.
-  std::string decimal_mark;
-};
 
 struct InputOptions {
   /// Each is "NAME=FILE" or "FILE"; "-" is standard input. Arrays without a name go to the inputs
@@ -29,6 +19,7 @@ struct InputOptions {
   /// How an image becomes a tensor. Empty takes what the model has stored.
   std::string preprocess;
   TableOptions table;
+  Encoding encoding;
   /// Whether inputs without a file get made-up values. The same seed gives the same ones.
   bool random = false;
   uint64_t seed = 0;

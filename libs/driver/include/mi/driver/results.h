@@ -27,6 +27,8 @@ struct OutputOptions {
   bool header = true;
   /// What to undo for a PNG image. Empty takes what the model has stored.
   std::string preprocess;
+  /// That of `labels`.
+  Encoding encoding;
 };
 
 /// Something that a record carries through to its result, such as an id.

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "mi/core/status.h"
+#include "mi/io/text_decoder.h"
 
 namespace mi {
 
@@ -32,7 +33,8 @@ Result<FileFormat> format_named(std::string_view name);
 std::optional<FileFormat> format_of_extension(std::string_view path);
 
 /// Tells a format by a file's first bytes, and by its name where the format has no signature.
-Result<FileFormat> detect_format(std::string_view head, std::string_view path);
+Result<FileFormat> detect_format(std::string_view head, std::string_view path,
+                                 const Encoding& encoding = {});
 
 bool is_binary(FileFormat format);
 

@@ -33,7 +33,7 @@ class InputStream {
   Result<bool> fill(std::chrono::milliseconds patience);
 
   /// From here on, and for what is pending, see `TextDecoder`.
-  void decode_as_text();
+  void decode_as_text(const Encoding& encoding);
 
  private:
   /// Makes room for `count` bytes after the pending ones.

@@ -3,13 +3,17 @@
 #include <string>
 #include <string_view>
 
+#include "mi/core/status.h"
 #include "mi/core/utf8.h"
 
 namespace mi {
 
 /// Removes the first character from `text`, which must not be empty. A byte that is not part of
-/// UTF-8 is read as Windows-1252, which is what such text nearly always is.
+/// UTF-8 gives U+FFFD, so text that must not change goes through `check_utf8` first.
 char32_t take_code_point(std::string_view& text);
+
+/// An error that names `--encoding` unless `text` is UTF-8.
+Status check_utf8(std::string_view text);
 
 /// `text` as valid UTF-8, by the rule of `take_code_point`.
 std::string to_utf8(std::string_view text);

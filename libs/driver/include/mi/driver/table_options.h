@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace mi {
+
+/// What a model says about the values that one of its inputs takes from text.
+struct InputHints {
+  /// Its share of the stored columns. Empty if these do not cover every input.
+  std::vector<std::string> columns;
+  /// Whether the model handles NaN here as a missing value.
+  bool takes_missing = false;
+  /// The categories that the model spells with spaces around them, by how a cell may spell them.
+  std::map<std::string, std::string, std::less<>> spellings;
+};
+
+/// How the columns of CSV become inputs. A column is given by its name, or its number from 1.
+struct TableOptions {
+  /// The columns that feed the inputs, in order. Empty takes the stored ones, or matches them by
+  /// name, or takes them all.
+  std::vector<std::string> columns;
+  /// "yes", "no", or empty to look.
+  std::string header;
+  /// "point", "comma", or empty to look.
+  std::string decimal_mark;
+  /// Hears of the separator and the decimal mark, once each is settled.
+  std::function<void(const std::string& message)> report;
+
+  // `with_annotations` fills these from the model.
+
+  /// A table without a header is taken to follow them.
+  std::vector<std::string> stored_columns;
+  /// By the name of the input.
+  std::map<std::string, InputHints> hints;
+};
+
+}  // namespace mi
