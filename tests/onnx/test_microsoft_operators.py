@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
+from support.peer import onnxruntime_outputs
 from support.single_node import SingleNode, noise
 
 
@@ -23,6 +25,7 @@ PROJECTION = [X, noise(32, 96) / 3, noise(96)]
 KEYS = [noise(2, 7, 32), noise(2, 7, 48)]
 SELF = [X, noise(2, 5, 32), noise(2, 5, 32)]
 ANGLES = [noise(12, 8), noise(12, 8)]
+PARTLY_FILLED = np.pad(noise(2, 4, 3, 8), [(0, 0), (0, 0), (0, 7), (0, 0)])
 CACHED = "y keys values"
 
 
@@ -121,6 +124,23 @@ SUPPORTED = {
         num_heads=4,
         unidirectional=1,
     ),
+    "attention with a mask of one column": node(
+        "Attention", *PROJECTION, int32([[0], [1]]), num_heads=4
+    ),
+    "attention with lengths and offsets": node(
+        "Attention", *PROJECTION, int32([5, 2, 0, 5, 10, 0, 5, 10]), num_heads=4
+    ),
+    "self attention in a cache that is partly filled": node(
+        "MultiHeadAttention",
+        *[*SELF, None, None, None, PARTLY_FILLED, -PARTLY_FILLED, int32([3])],
+        int32(np.zeros((2, 1, 10))),
+        outputs=CACHED,
+        num_heads=4,
+        unidirectional=1,
+    ),
+    "rotary with tables as wide as the head": node(
+        "RotaryEmbedding", X, np.array([3]), *ANGLES, num_heads=2, rotary_embedding_dim=8
+    ),
     "rotary from an offset": node("RotaryEmbedding", X, np.array([3]), *ANGLES),
     "rotary in part": node(
         "RotaryEmbedding",
@@ -151,11 +171,8 @@ REFUSED = {
     "past_present_share_buffer": node(
         "Attention", *PROJECTION, num_heads=1, past_present_share_buffer=1
     ),
-    "padding mask": node("Attention", *PROJECTION, int32(np.ones((2, 1, 8, 8))), num_heads=1),
     "packed": node("MultiHeadAttention", noise(1, 2, 4, 3, 8), num_heads=4),
     "is_packed_batching": node("RotaryEmbedding", X, np.array([0]), *ANGLES, is_packed_batching=1),
-    "quantised": grouped(1, 1, 1, [1], k_quant_type="PER_TENSOR"),
-    "sliding_window_cache": grouped(1, 1, 1, [1], sliding_window_cache=1),
     "float64": node("MultiHeadAttention", *[x.astype(np.float64) for x in SELF], num_heads=4),
 }
 
@@ -163,6 +180,27 @@ REFUSED = {
 @pytest.mark.parametrize("name", SUPPORTED)
 def test_it_gives_what_onnxruntime_gives(name, run):
     SUPPORTED[name].expect_as_onnxruntime(run)
+
+
+@pytest.mark.parametrize(
+    ("mask_shape", "bias_shape"),
+    [((1, 7), (1, 1, 1, 7)), ((2, 1, 7), (5, 7)), ((1, 5, 7), (2, 4, 5, 1))],
+)
+def test_a_padding_mask_and_a_bias_broadcast(run, mask_shape, bias_shape):
+    mask, bias = int32(noise(*mask_shape) > -0.6), noise(*bias_shape)
+    model, feed = node("MultiHeadAttention", X, *KEYS, None, mask, bias, num_heads=4).model()
+    whole = [np.broadcast_to(mask, (2, 5, 7)).copy(), np.broadcast_to(bias, (2, 4, 5, 7)).copy()]
+    expected = node("MultiHeadAttention", X, *KEYS, None, *whole, num_heads=4).by_onnxruntime()
+    np.testing.assert_allclose(run(model, **feed)["y"], expected["y"], atol=1e-5)
+
+
+def test_multi_head_attention_gives_its_scores(run):
+    inputs = [*SELF, None, MASK, noise(1, 4, 5, 5)]
+    single = node("MultiHeadAttention", *inputs, outputs="y k v qk", num_heads=4, unidirectional=1)
+    model, feed = single.model()
+    model.graph.output[3].type.tensor_type.elem_type = TensorProto.FLOAT
+    expected = onnxruntime_outputs(model, feed)[3]
+    np.testing.assert_allclose(run(model, **feed)["qk"], expected, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("option", REFUSED)

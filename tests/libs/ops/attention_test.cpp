@@ -8,7 +8,6 @@ namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr float lowest = std::numeric_limits<float>::lowest();
-constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 const Tensor none;
 
@@ -28,18 +27,18 @@ TEST(Attention, WeighsValuesByTheSoftmaxOfScaledProducts) {
   }
 }
 
-TEST(Attention, GivesWhatSoftmaxDoesWhenAWholeRowIsMasked) {
+TEST(Attention, GivesZerosWhenAWholeRowIsMasked) {
   const Tensor values = floats({1, 1, 2, 1}, {4, 8});
   expect_outputs({"Attention",
                   {},
                   {counting({1, 1, 3, 1}), values, values,
                    floats({3, 2}, {0, -infinity, lowest, lowest, -infinity, -infinity})},
-                  {floats({1, 1, 3, 1}, {4, 6, not_a_number})}});
+                  {floats({1, 1, 3, 1}, {4, 6, 0})}});
   expect_outputs(
       {"Attention",
        {},
        {zeros({1, 1, 2, 1}), values, values, numbers(DataType::boolean, {2, 2}, {0, 1, 0, 0})},
-       {floats({1, 1, 2, 1}, {8, not_a_number})}});
+       {floats({1, 1, 2, 1}, {8, 0})}});
 }
 
 TEST(Attention, SeesTheWholePastAndNoFutureAcrossBlocksOfQueries) {

@@ -1,6 +1,6 @@
 #include "attention/attend.h"
 
-#include <limits>
+#include <algorithm>
 
 #include "mi/kernels/scalar_formulas.h"
 
@@ -19,6 +19,17 @@ void combine(const Arithmetic& math, kernels::Binary function, const T* x, std::
       y[i] = kernels::apply(function, x[i], other[repeats ? 0 : i]);
     }
   }
+}
+
+template <class T>
+bool has_nan(const T* x, int64_t count) {
+  // Counting vectorises, and searching does not.
+  return std::count_if(x, x + count, [](T element) { return std::isnan(element); }) > 0;
+}
+
+template <class T>
+bool is_masked(T mask) {
+  return mask == -std::numeric_limits<T>::infinity();
 }
 
 /// The keys and values of one head, as the right sides of the two products.
@@ -65,17 +76,18 @@ template <class T>
 class QueryBlock {
  public:
   QueryBlock(const Attention<T>& problem, const KeysAndValues<T>& sides, const Arithmetic& math,
-             int64_t batch, int64_t key_head, Range rows)
+             const KeyMask<T>* mask, int64_t batch, Range heads, Range rows)
       : problem_(problem),
         sides_(sides),
         math_(math),
+        mask_(mask),
         batch_(batch),
-        key_head_(key_head),
-        group_(problem.query.count / problem.key.count),
+        heads_(heads),
         first_(rows.begin),
         count_(rows.size()) {}
 
-  void run(VisibleKeys visible, const KeyMask<T>* mask) {
+  void run(VisibleKeys visible) {
+    const Workspace::Scope scope(math_.resources().workspace);
     auto* seen = math_.scratch<Range>(count_);
     keys_ = {problem_.key.length, 0};
     for (int64_t row = 0; row < count_; ++row) {
@@ -90,16 +102,21 @@ class QueryBlock {
     T* scores = math_.scratch<T>(count_ * stride);
     score(scores, stride);
     for (int64_t row = 0; row < count_; ++row) {
-      weigh(row, seen[row], mask, scores + row * stride);
+      weigh(row, seen[row], scores + row * stride);
     }
     mix(scores, stride);
+    for (int64_t row = 0; problem_.masking == Masking::hides && row < count_; ++row) {
+      if (!has_nan(output(row), problem_.output.size)) continue;
+      mix_unmasked(row, seen[row], scores + row * stride);
+    }
   }
 
  private:
   using Stage = typename Attention<T>::Stage;
 
-  int64_t head(int64_t row) const { return key_head_ * group_ + (first_ + row) % group_; }
-  int64_t position(int64_t row) const { return (first_ + row) / group_; }
+  int64_t head(int64_t row) const { return heads_.begin + (first_ + row) % heads_.size(); }
+  int64_t position(int64_t row) const { return (first_ + row) / heads_.size(); }
+  T* output(int64_t row) const { return problem_.output.row(batch_, head(row), position(row)); }
 
   void score(T* scores, int64_t stride) const {
     const int64_t size = problem_.query.size;
@@ -126,8 +143,34 @@ class QueryBlock {
     std::transform(scores, end, scores, [bound](T x) { return x * bound; });
   }
 
+  /// `scores` starts at the first key that is seen.
+  void apply_masks(int64_t row, Range seen, T* scores) const {
+    if (mask_) (*mask_)(batch_, head(row), position(row), seen, scores);
+    if (problem_.bias.data == nullptr) return;
+    const T* bias = problem_.bias.row(batch_, head(row), position(row));
+    combine(
+        math_, kernels::Binary::add, scores,
+        problem_.bias.size == 1 ? std::span(bias, 1) : std::span(bias + seen.begin, seen.size()),
+        scores, seen.size());
+  }
+
+  /// What the masks make of scores of zero, in scratch memory.
+  std::span<const T> masks_alone(int64_t row, Range seen) const {
+    const std::span<T> masks(math_.scratch<T>(seen.size()), seen.size());
+    std::ranges::fill(masks, 0);
+    apply_masks(row, seen, masks.data());
+    return masks;
+  }
+
+  /// Of a query whose weights have come out as NaN.
+  bool gets_no_weights(int64_t row, Range seen) const {
+    if (problem_.masking != Masking::hides) return problem_.masking != Masking::spelled_out;
+    const Workspace::Scope scope(math_.resources().workspace);
+    return std::ranges::all_of(masks_alone(row, seen), is_masked<T>);
+  }
+
   /// Turns one query's scores into weights.
-  void weigh(int64_t row, Range seen, const KeyMask<T>* mask, T* scores) const {
+  void weigh(int64_t row, Range seen, T* scores) const {
     report(Stage::product, row, scores);
     if (problem_.softcap > 0) cap(scores);
     report(Stage::capped, row, scores);
@@ -138,49 +181,58 @@ class QueryBlock {
       std::fill(scores, begin, value);
       std::fill(end, scores + keys_.size(), value);
     };
-    if (problem_.bias.data) {
-      const T* bias = problem_.bias.row(batch_, head(row), position(row)) + seen.begin;
-      combine(math_, kernels::Binary::add, begin, std::span(bias, seen.size()), begin, seen.size());
-    }
-    if (mask) (*mask)(batch_, head(row), position(row), seen, begin);
-    if (problem_.scores.data) fill_unseen(-std::numeric_limits<T>::infinity());
+    apply_masks(row, seen, begin);
+    if (problem_.scores.data) fill_unseen(problem_.unseen_score);
     report(Stage::masked, row, scores);
 
     if (problem_.sinks) *end = problem_.sinks[head(row)];
     const int64_t count = seen.size() + (problem_.sinks ? 1 : 0);
     math_.softmax(begin, begin, count);
     const bool is_nan = count == 0 || std::isnan(*begin);
-    if (is_nan && problem_.zeroes_nan) std::fill(begin, end, 0);
-    fill_unseen(is_nan && !problem_.zeroes_nan ? std::numeric_limits<T>::quiet_NaN() : 0);
+    const bool is_zeroed = is_nan && gets_no_weights(row, seen);
+    if (is_zeroed) std::fill(begin, end, 0);
+    fill_unseen(is_nan && !is_zeroed ? std::numeric_limits<T>::quiet_NaN() : 0);
     report(Stage::weights, row, scores);
   }
 
   void mix(const T* weights, int64_t stride) const {
-    const Heads<T>& output = problem_.output;
-    const bool direct = group_ == 1;
-    T* sums =
-        direct ? output.row(batch_, key_head_, first_) : math_.scratch<T>(count_ * output.size);
+    const int64_t size = problem_.output.size;
+    const bool direct = heads_.size() == 1;
+    T* sums = direct ? output(0) : math_.scratch<T>(count_ * size);
     const MatrixOf<T> values = sides_.from(sides_.values, keys_.begin);
     math_.multiply(Product<T>{count_,
-                              output.size,
+                              size,
                               keys_.size(),
                               {weights, stride},
                               values,
                               sums,
-                              direct ? output.row_stride : output.size});
+                              direct ? problem_.output.row_stride : size});
     for (int64_t row = 0; !direct && row < count_; ++row) {
-      std::copy_n(sums + row * output.size, output.size,
-                  output.row(batch_, head(row), position(row)));
+      std::copy_n(sums + row * size, size, output(row));
+    }
+  }
+
+  /// Mixes one query's values again without the masked ones: zero times infinity or NaN is NaN.
+  void mix_unmasked(int64_t row, Range seen, const T* weights) const {
+    const Workspace::Scope scope(math_.resources().workspace);
+    const std::span<const T> masks = masks_alone(row, seen);
+    const std::span<T> sums(output(row), problem_.output.size);
+    std::ranges::fill(sums, 0);
+    for (int64_t key = seen.begin; key < seen.end; ++key) {
+      if (is_masked(masks[key - seen.begin])) continue;
+      const T weight = weights[key - keys_.begin];
+      std::transform(sums.begin(), sums.end(), sides_.from(sides_.values, key).data, sums.begin(),
+                     [weight](T sum, T value) { return sum + weight * value; });
     }
   }
 
   const Attention<T>& problem_;
   const KeysAndValues<T>& sides_;
   const Arithmetic& math_;
+  const KeyMask<T>* mask_;
   int64_t batch_;
-  int64_t key_head_;
-  /// How many query heads share the key head.
-  int64_t group_;
+  /// Of queries. They share one key head.
+  Range heads_;
   int64_t first_;
   int64_t count_;
   /// Those that any query of the block sees.
@@ -190,28 +242,36 @@ class QueryBlock {
 /// Enough queries to pay for copying the keys or values of their head.
 constexpr int64_t task_rows = 384;
 
-/// The general way, which has whole rows of scores for a few queries at a time.
+/// The general way, which has whole rows of scores for a few queries at a time. The query `heads`
+/// share a key head, and `rows` are numbered as in `QueryBlock`.
+template <class T>
+void attend_in_blocks(const Attention<T>& problem, const Arithmetic& math, VisibleKeys visible,
+                      const KeyMask<T>* mask, int64_t batch, Range heads, Range rows) {
+  constexpr int64_t block_rows = 48;
+  constexpr int64_t least_to_pack = 16;
+  const Workspace::Scope scope(math.resources().workspace);
+  KeysAndValues<T> sides(problem, batch, heads.begin / (problem.query.count / problem.key.count));
+  if (std::is_same_v<T, float> && rows.size() >= least_to_pack) sides.pack(problem, math);
+  const int64_t blocks = ceil_div(rows.size(), block_rows);
+  const int64_t height = round_up(ceil_div(rows.size(), blocks), 6);
+  for (int64_t first = rows.begin; first < rows.end; first += height) {
+    const Range block = {first, std::min(rows.end, first + height)};
+    QueryBlock<T>(problem, sides, math, mask, batch, heads, block).run(visible);
+  }
+}
+
 template <class T>
 void attend_by_rows(Call& call, const Attention<T>& problem, VisibleKeys visible,
                     const KeyMask<T>* mask) {
-  constexpr int64_t block_rows = 48;
-  constexpr int64_t least_to_pack = 16;
   const int64_t heads = problem.key.count;
-  const int64_t rows = problem.query.length * (problem.query.count / heads);
+  const int64_t group = problem.query.count / heads;
+  const int64_t rows = problem.query.length * group;
   const int64_t parts = ceil_div(rows, task_rows);
   const auto run_task = [&](int64_t task, const Arithmetic& math) {
-    const int64_t batch = task / parts / heads;
     const int64_t head = task / parts % heads;
     const Range own = {rows * (task % parts) / parts, rows * (task % parts + 1) / parts};
-    KeysAndValues<T> sides(problem, batch, head);
-    if (std::is_same_v<T, float> && own.size() >= least_to_pack) sides.pack(problem, math);
-    const int64_t blocks = ceil_div(own.size(), block_rows);
-    const int64_t height = round_up(ceil_div(own.size(), blocks), 6);
-    for (int64_t first = own.begin; first < own.end; first += height) {
-      const Workspace::Scope scope(math.resources().workspace);
-      const Range block = {first, std::min(own.end, first + height)};
-      QueryBlock<T>(problem, sides, math, batch, head, block).run(visible, mask);
-    }
+    attend_in_blocks(problem, math, visible, mask, task / parts / heads,
+                     {head * group, (head + 1) * group}, own);
   };
   const int64_t cost = (rows / parts + problem.key.size) * problem.key.length * 4;
   Arithmetic(call).for_each_task(problem.batch * heads * parts, cost, run_task);
@@ -221,7 +281,23 @@ void attend_by_rows(Call& call, const Attention<T>& problem, VisibleKeys visible
 bool suits_kernel(const Attention<float>& problem) {
   return problem.softcap <= 0 && problem.sinks == nullptr && problem.scores.data == nullptr &&
          problem.query.length >= 12 && problem.key.length > 0 && problem.key.size > 0 &&
-         problem.value.size > 0;
+         problem.value.size > 0 &&
+         (problem.bias.data == nullptr || problem.bias.size > 1 || problem.key.length == 1);
+}
+
+/// The kernel knows only `Masking::spelled_out`. Where that gave NaN, another masking may not.
+void redo_nan_rows(const Attention<float>& problem, const Arithmetic& math, VisibleKeys visible,
+                   int64_t batch, int64_t head, Range rows) {
+  if (problem.masking == Masking::spelled_out) return;
+  // Weights of NaN show in every column.
+  const int64_t columns = problem.masking == Masking::hides ? problem.output.size : 1;
+  for (int64_t first = rows.begin, end = first; first < rows.end; first = ++end) {
+    while (end < rows.end && has_nan(problem.output.row(batch, head, end), columns)) {
+      ++end;
+    }
+    if (end == first) continue;
+    attend_in_blocks<float>(problem, math, visible, nullptr, batch, {head, head + 1}, {first, end});
+  }
 }
 
 void attend_by_kernel(Call& call, const Attention<float>& problem, VisibleKeys visible) {
@@ -253,9 +329,9 @@ void attend_by_kernel(Call& call, const Attention<float>& problem, VisibleKeys v
                            .output = rows_of(problem.output, head, first),
                            .scale = problem.scale,
                            .bias = rows_of(problem.bias, head, first),
-                           .visible = seen,
-                           .zeroes_nan = problem.zeroes_nan},
+                           .visible = seen},
                           math.resources().workspace);
+    redo_nan_rows(problem, math, visible, batch, head, {first, first + count});
   };
   const int64_t cost = (length / parts + problem.key.size) * problem.key.length * 4;
   Arithmetic(call).for_each_task(problem.batch * heads * parts, cost, run_task);
@@ -266,10 +342,15 @@ void attend_by_kernel(Call& call, const Attention<float>& problem, VisibleKeys v
 template <class T>
 void attend(Call& call, const Attention<T>& problem, VisibleKeys visible, const KeyMask<T>* mask) {
   if (problem.query.length == 0 || problem.query.count == 0) return;
+  const auto existing = [&](int64_t batch, int64_t position) {
+    const Range keys = visible(batch, position);
+    const int64_t end = std::clamp<int64_t>(keys.end, 0, problem.key.length);
+    return Range{std::clamp<int64_t>(keys.begin, 0, end), end};
+  };
   if constexpr (std::is_same_v<T, float>) {
-    if (mask == nullptr && suits_kernel(problem)) return attend_by_kernel(call, problem, visible);
+    if (mask == nullptr && suits_kernel(problem)) return attend_by_kernel(call, problem, existing);
   }
-  attend_by_rows(call, problem, visible, mask);
+  attend_by_rows(call, problem, existing, mask);
 }
 
 template void attend(Call&, const Attention<float>&, VisibleKeys, const KeyMask<float>*);

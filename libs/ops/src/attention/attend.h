@@ -1,11 +1,22 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 
 #include "attention/heads.h"
 #include "nn/window_ranges.h"
 
 namespace mi {
+
+/// What becomes of masked keys, and of a query that has no others.
+enum class Masking {
+  /// As in ONNX's Attention: their values take no part, and such a query gives zeros.
+  hides,
+  /// As in a Softmax and a MatMul: their values are multiplied by zero, and such a query gives NaN.
+  spelled_out,
+  /// The same, but weights that come out as NaN are replaced by zeros.
+  spelled_out_with_guard,
+};
 
 /// y = softmax(cap(scale * query key^T) + masks) value, for each head. Neighbouring query heads
 /// share a key head if there are fewer of those.
@@ -23,32 +34,51 @@ struct Attention {
   /// If positive, the bound of a tanh that the scores go through.
   T softcap = 0;
 
-  /// Added to the scores, if it has data.
+  /// Added to the scores, if it has data. A row of one entry serves all keys.
   Heads<const T> bias;
   /// Null, or for each query head the score of one more key, whose value is zero.
   const T* sinks = nullptr;
 
-  /// Whether a query whose weights come out as NaN gives every key no weight instead.
-  bool zeroes_nan = false;
+  Masking masking = Masking::hides;
 
   /// Gets the scores as they are at `stage`, if it has data.
   Heads<T> scores;
   Stage stage = Stage::product;
+  /// What `Stage::masked` reports for a key that is not visible.
+  T unseen_score = -std::numeric_limits<T>::infinity();
 };
 
 /// The keys that a query sees. The others count as masked with minus infinity, and cost nothing.
+/// The range may be reversed, or reach past the keys.
 using VisibleKeys = FunctionRef<Range(int64_t batch, int64_t position)>;
 
-/// Masks one query's scores for some keys. `scores` starts at the first of them.
+/// Masks one query's scores for some keys, before the bias is added. `scores` starts at the first
+/// of them.
 template <class T>
 using KeyMask =
     FunctionRef<void(int64_t batch, int64_t head, int64_t position, Range keys, T* scores)>;
 
 /// Works on blocks, so its memory grows at most with the number of keys and not with its square.
-/// A query whose keys are all masked with minus infinity gives NaN, as Softmax does.
 template <class T>
 void attend(Call& call, const Attention<T>& problem, VisibleKeys visible,
             const KeyMask<T>* mask = nullptr);
+
+/// A mask or bias that repeats along the axes that it lacks or has once.
+template <class T>
+Heads<const T> mask_heads(const Call& call, size_t slot) {
+  return Heads<const T>::broadcasting(call.input(slot).data<T>(), call.input(slot).shape());
+}
+
+/// Sets each score to `update(score, entry)`, with the entries of `mask` for one query.
+template <class Entry, class T, class Update>
+void apply_mask(const Heads<const Entry>& mask, const Entry* row, Range keys, T* scores,
+                Update update) {
+  if (mask.size == 1) {
+    std::transform(scores, scores + keys.size(), scores, [&](T x) { return update(x, *row); });
+  } else {
+    std::transform(scores, scores + keys.size(), row + keys.begin, scores, update);
+  }
+}
 
 /// The scale that an operator has without the attribute.
 inline double default_scale(int64_t head_size) { return 1 / std::sqrt(head_size); }

@@ -32,6 +32,12 @@ Attention<T> describe_attention(Call& call) {
   };
 }
 
+/// How many keys a query sees on one side of its own.
+int64_t window_reach(const Attributes& attributes, std::string_view side) {
+  const int64_t size = attributes.integer(side);
+  return size < 0 ? max_elements : std::min(size, max_elements);
+}
+
 template <class T>
 Status attention(Call& call) {
   Attention<T> problem = describe_attention<T>(call);
@@ -42,13 +48,19 @@ Status attention(Call& call) {
     }
   }
 
+  const Attributes& attributes = call.attributes();
   const Tensor& mask = call.input(mask_input);
-  const bool causal = call.attributes().flag("is_causal");
+  const int64_t width = mask.rank() > 0 ? mask.dim(-1) : problem.key.length;
+  const int64_t covered = width == 1 && attributes.flag("broadcast_mask") ? max_elements : width;
+  const int64_t left = window_reach(attributes, "left_window_size");
+  const int64_t right =
+      attributes.flag("is_causal") ? 0 : window_reach(attributes, "right_window_size");
   const int64_t past = input_heads<T>(call, past_input).length;
+  const bool ends_at_length = !lengths.empty() && !call.has_input(past_input);
   const auto visible = [&](int64_t batch, int64_t position) {
-    int64_t end = mask.defined() ? mask.dim(-1) : problem.key.length;
-    if (!lengths.empty()) end = std::min(end, lengths[batch]);
-    return Range{0, causal ? std::min(end, past + position + 1) : end};
+    const int64_t own = position + (ends_at_length ? lengths[batch] - problem.query.length : past);
+    const int64_t end = lengths.empty() ? covered : std::min(covered, lengths[batch]);
+    return Range{own - left, std::min(end, own + right + 1)};
   };
   if (mask.dtype() != DataType::boolean) {
     problem.bias = Heads<const T>::broadcasting(input_as<T>(call, mask_input), mask.shape());
@@ -56,12 +68,12 @@ Status attention(Call& call) {
     return {};
   }
 
-  const auto allowed = Heads<const uint8_t>::broadcasting(mask.data<uint8_t>(), mask.shape());
+  const auto allowed = mask_heads<uint8_t>(call, mask_input);
   const auto hide = [&](int64_t batch, int64_t head, int64_t position, Range keys, T* scores) {
-    std::transform(scores, scores + keys.size(), allowed.row(batch, head, position) + keys.begin,
-                   scores, [](T score, uint8_t is_allowed) {
-                     return is_allowed ? score : -std::numeric_limits<T>::infinity();
-                   });
+    apply_mask(allowed, allowed.row(batch, head, position), keys, scores,
+               [](T score, uint8_t is_allowed) {
+                 return is_allowed ? score : -std::numeric_limits<T>::infinity();
+               });
   };
   const KeyMask<T> key_mask = hide;
   attend(call, problem, visible, &key_mask);
@@ -74,10 +86,10 @@ Status check_mask(const Inference& node, Dims scores) {
   if (!is_numeric(node.dtype(mask_input))) {
     return invalid("attn_mask must hold numbers or bool, not {}", node.dtype(mask_input));
   }
-  MI_TRY(expect_rank(node, mask_input, "attn_mask", 1, 4));
+  if (node.rank(mask_input) == 0) return {};
   const Dim& width = node.dim(mask_input, -1);
   const Dim spare = scores.back() - width;
-  if (spare.is_number() && spare.number() < 0) {
+  if (spare.is_number() && spare.number() < 0 && width != 1) {
     return invalid("attn_mask covers {} keys, but there are {}", width, scores.back());
   }
   scores.back() = width;
@@ -87,6 +99,10 @@ Status check_mask(const Inference& node, Dims scores) {
 Status infer_attention(Inference& node) {
   const int64_t mode = node.attributes().integer("qk_matmul_output_mode");
   if (mode < 0 || mode > 3) return invalid("qk_matmul_output_mode must be 0 to 3, not {}", mode);
+  for (const std::string_view side : {"left_window_size", "right_window_size"}) {
+    const int64_t size = node.attributes().integer(side);
+    if (size < -1) return invalid("{} must be -1 or more, not {}", side, size);
+  }
   if ((node.dtype(0) == DataType::float64) != (node.dtype(2) == DataType::float64)) {
     return unsupported("{} values for {} queries are not supported", node.dtype(2), node.dtype(0));
   }
@@ -107,14 +123,16 @@ Status infer_attention(Inference& node) {
   return {};
 }
 
+// "broadcast_mask" is ours, for opset 23, in which a mask of one column serves all keys.
 MI_REGISTER_OPERATOR({
     .name = "Attention",
     .signature = "(query: T, key: T, value: V, attn_mask: tensor?, past_key: T?, past_value: V?, "
                  "nonpad_kv_seqlen: int64?) -> "
                  "(y: T, present_key: T?, present_value: V?, qk_matmul_output: T?)",
     .types = "T: float32 float64; V: float32 float64",
-    .attributes = "is_causal: int = 0; kv_num_heads: int?; q_num_heads: int?; "
-                  "qk_matmul_output_mode: int = 0; scale: float?; softcap: float = 0; "
+    .attributes = "broadcast_mask: int = 0; is_causal: int = 0; kv_num_heads: int?; "
+                  "left_window_size: int = -1; q_num_heads: int?; qk_matmul_output_mode: int = 0; "
+                  "right_window_size: int = -1; scale: float?; softcap: float = 0; "
                   "softmax_precision: type?",
     .infer = infer_attention,
     .forward = by_precision<attention<float>, attention<double>>,

@@ -3,6 +3,7 @@
 // [batch, heads, length, size], or [batch, length, heads, size] if its entry in "interleaved" is 1.
 // The output is the latter. So no Transpose is needed on either side. "head_ranges" has the first
 // head and the end of each of the three, so that they can share a tensor and need no Split.
+// As in the graph that it replaces, an operand or a mask of one sequence serves all sequences.
 #include "attention/attend.h"
 #include "mi/ops/operator.h"
 #include "nn/checks.h"
@@ -28,23 +29,32 @@ Status narrow_to_ranges(const Inference& node, std::span<HeadDims> operands) {
   return {};
 }
 
+Result<Dim> count_sequences(const Inference& node) {
+  Dims batch = {1};
+  for (size_t input = 0; input < node.input_count(); ++input) {
+    if (!node.has_input(input) || node.rank(input) != 4) continue;
+    MI_ASSIGN(batch, broadcast(batch, Dims{node.dim(input, 0)}).context("the batch"));
+  }
+  return batch[0];
+}
+
 Status infer_fused_attention(Inference& node) {
   const std::span<const int64_t> interleaved = node.attributes().integers("interleaved");
   if (interleaved.size() != 3) return invalid("\"interleaved\" must have 3 entries");
+  MI_ASSIGN(const Dim batch, count_sequences(node));
   std::vector<HeadDims> operands;
   operands.reserve(3);
   for (size_t input = 0; input < 3; ++input) {
     MI_TRY(expect_rank(node, input, "a query, key or value", 4));
     const int heads = interleaved[input] != 0 ? 2 : 1;
-    operands.push_back({node.dim(input, 0), node.dim(input, heads), node.dim(input, 3 - heads),
-                        node.dim(input, 3)});
+    operands.push_back(
+        {batch, node.dim(input, heads), node.dim(input, 3 - heads), node.dim(input, 3)});
   }
   MI_TRY(narrow_to_ranges(node, operands));
   HeadDims& query = operands[0];
   const Dim& keys = operands[1].length;
   for (const size_t input : {mask_input, visible_input}) {
     if (!node.has_input(input)) continue;
-    MI_TRY(expect_rank(node, input, "a mask", 1, 4));
     // An exporter's sizes seldom prove that a mask has no more rows than there are queries.
     if (node.rank(input) > 1) {
       query.length = broadcast(query.length, node.dim(input, -2)).value_or(query.length);
@@ -73,18 +83,19 @@ Attention<float> describe_attention(Call& call) {
     if (!ranges.empty() && call.input(slot).size() > 0)
       heads.data = heads.row(0, ranges[2 * slot], 0);
     if (!ranges.empty()) heads.count = ranges[2 * slot + 1] - ranges[2 * slot];
+    if (call.input(slot).dim(0) == 1) heads.batch_stride = 0;
     return heads;
   };
-  const Tensor& mask = call.input(mask_input);
-  Attention<float> problem{
-      .batch = call.input(0).dim(0),
-      .query = input(0),
-      .key = input(1),
-      .value = input(2),
-      .output = interleave(output_heads<float>(call, 0)),
-      .scale = call.attributes().real("scale"),
-      .bias = Heads<const float>::broadcasting(mask.data<float>(), mask.shape()),
-      .zeroes_nan = call.attributes().flag("zero_nan")};
+  Attention<float> problem{.batch = call.output(0).dim(0),
+                           .query = input(0),
+                           .key = input(1),
+                           .value = input(2),
+                           .output = interleave(output_heads<float>(call, 0)),
+                           .scale = call.attributes().real("scale"),
+                           .bias = mask_heads<float>(call, mask_input),
+                           .masking = call.attributes().flag("zero_nan")
+                                          ? Masking::spelled_out_with_guard
+                                          : Masking::spelled_out};
   if (problem.query.length != problem.output.length) {  // One query, for each row of a mask.
     problem.query.length = problem.output.length;
     problem.query.row_stride = 0;
@@ -92,40 +103,17 @@ Attention<float> describe_attention(Call& call) {
   return problem;
 }
 
-/// Sets each score to `update(score, entry)`. A row of one entry serves all keys.
-template <class T, class Update>
-void apply_row(const T* row, int64_t size, Range keys, float* scores, Update update) {
-  if (size == 1) {
-    std::transform(scores, scores + keys.size(), scores, [&](float x) { return update(x, *row); });
-  } else {
-    std::transform(scores, scores + keys.size(), row + keys.begin, scores, update);
-  }
-}
-
 Status forward_fused_attention(Call& call) {
-  Attention<float> problem = describe_attention(call);
+  const Attention<float> problem = describe_attention(call);
   const auto all_keys = [&](int64_t, int64_t) { return Range{0, problem.key.length}; };
-  const bool is_bias = !call.has_input(mask_input) || problem.bias.size == problem.key.length;
-  if (is_bias && !call.has_input(visible_input)) {
-    attend(call, problem, all_keys);
-    return {};
-  }
-
-  const Tensor& flags = call.input(visible_input);
-  const auto visible = Heads<const uint8_t>::broadcasting(flags.data<uint8_t>(), flags.shape());
-  const Heads<const float> mask = std::exchange(problem.bias, {});
+  const auto visible = mask_heads<uint8_t>(call, visible_input);
   const float fill = call.attributes().real("fill");
   const auto hide = [&](int64_t batch, int64_t head, int64_t position, Range keys, float* scores) {
-    if (visible.data != nullptr) {
-      apply_row(visible.row(batch, head, position), visible.size, keys, scores,
-                [fill](float score, uint8_t is_visible) { return is_visible != 0 ? score : fill; });
-    }
-    if (mask.data != nullptr) {
-      apply_row(mask.row(batch, head, position), mask.size, keys, scores, std::plus());
-    }
+    apply_mask(visible, visible.row(batch, head, position), keys, scores,
+               [fill](float score, uint8_t is_visible) { return is_visible != 0 ? score : fill; });
   };
   const KeyMask<float> key_mask = hide;
-  attend(call, problem, all_keys, &key_mask);
+  attend(call, problem, all_keys, call.has_input(visible_input) ? &key_mask : nullptr);
   return {};
 }
 

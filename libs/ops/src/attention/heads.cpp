@@ -51,11 +51,6 @@ Result<Dim> past_length(const Inference& node, size_t past_input, const HeadDims
 
 Status check_attention_bias(const Inference& node, size_t input, const HeadDims& query,
                             const Dim& keys) {
-  if (!node.has_input(input)) return {};
-  MI_TRY(expect_rank(node, input, "attention_bias", 4));
-  if (!may_equal(node.dim(input, 3), keys)) {
-    return invalid("attention_bias covers {} keys, but there are {}", node.dim(input, 3), keys);
-  }
   return expect_broadcast_to(node, input, "attention_bias",
                              {query.batch, query.heads, query.length, keys});
 }

@@ -6,6 +6,7 @@
 #include "mi/ops/caches.h"
 #include "mi/ops/inference.h"
 #include "nn/arithmetic.h"
+#include "nn/window_ranges.h"
 
 namespace mi {
 
@@ -36,7 +37,7 @@ Status infer_heads(Inference& node, const HeadDims& query, const HeadDims& key,
 Result<Dim> past_length(const Inference& node, size_t past_input, const HeadDims& key,
                         const HeadDims& value);
 
-/// Checks a bias for the scores, if it is there. It may repeat along any axis but that of the keys.
+/// Checks a bias for the scores, if it is there. It may repeat along any axis.
 Status check_attention_bias(const Inference& node, size_t input, const HeadDims& query,
                             const Dim& keys);
 
@@ -76,7 +77,7 @@ struct Heads {
   static Heads broadcasting(T* data, const Shape& shape) {
     if (data == nullptr) return {};
     const Shape strides = broadcast_strides(shape, 4);
-    return {data, 0, 0, shape[-1], strides[0], strides[1], strides[2]};
+    return {data, 0, 0, shape.rank() > 0 ? shape[-1] : 1, strides[0], strides[1], strides[2]};
   }
 
   T* row(int64_t batch, int64_t head, int64_t position) const {
@@ -111,36 +112,52 @@ Heads<T> scratch_heads(Call& call, int64_t batch, const Heads<const T>& like, in
                       shape);
 }
 
-/// The rows of each head in `past_input` and then the fresh ones, in the output `present` if it is
-/// there. `kept` is empty, or says for each sequence how many past rows count; zeros fill the rest.
+/// The output `present`, which is the same memory as `past_input` if the session keeps the cache.
 template <class T>
-Heads<const T> extend_cache(Call& call, size_t past_input, const Heads<const T>& fresh,
-                            size_t present, std::span<const int64_t> kept = {}) {
-  const Heads<const T> past = input_heads<T>(call, past_input);
-  if (past.length == 0 && !call.has_output(present)) return fresh;
-  const int64_t batch = call.input(0).dim(0);
+Heads<T> present_heads(Call& call, size_t past_input, size_t present) {
   Tensor* const storage = cache_storage(call, past_input);
-  const Heads<T> cache =
-      storage != nullptr         ? Heads<T>::within(*storage, call.output(present).shape())
-      : call.has_output(present) ? output_heads<T>(call, present)
-                                 : scratch_heads(call, batch, fresh, past.length + fresh.length);
-  const int64_t size = cache.size;
-  const int64_t rows_to_copy = storage != nullptr ? fresh.length : cache.length;
-  call.pool().for_ranges(batch * cache.count, rows_to_copy * size, [&](int64_t begin, int64_t end) {
+  return storage != nullptr ? Heads<T>::within(*storage, call.output(present).shape())
+                            : output_heads<T>(call, present);
+}
+
+/// Fills each head of `cache` with the rows of `past` up to its sequence's place, fresh rows in
+/// that place, and zeros after it. Without `places`, all fresh rows follow all past ones.
+template <class T>
+void join_rows(Call& call, const Heads<const T>& past, const Heads<const T>& fresh,
+               const Heads<T>& cache, std::span<const Range> places) {
+  const bool is_in_place = past.data == cache.data;
+  const int64_t cost = (is_in_place ? fresh.length : cache.length) * cache.size;
+  call.pool().for_ranges(call.input(0).dim(0) * cache.count, cost, [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
       const int64_t sequence = index / cache.count;
       const int64_t head = index % cache.count;
-      const int64_t old = kept.empty() ? past.length : kept[sequence];
-      if (storage == nullptr) {
-        std::copy_n(past.row(sequence, head, 0), old * size, cache.row(sequence, head, 0));
+      const Range place =
+          places.empty() ? Range{past.length, past.length + fresh.length} : places[sequence];
+      if (!is_in_place) {
+        std::copy_n(past.row(sequence, head, 0), place.begin * cache.size,
+                    cache.row(sequence, head, 0));
       }
-      T* next = cache.row(sequence, head, old);
-      for (int64_t position = 0; position < fresh.length; ++position) {
-        next = std::copy_n(fresh.row(sequence, head, position), size, next);
+      T* next = cache.row(sequence, head, place.begin);
+      for (int64_t position = 0; position < place.size(); ++position) {
+        next = std::copy_n(fresh.row(sequence, head, position), cache.size, next);
       }
       std::fill(next, cache.row(sequence, head, cache.length), 0);
     }
   });
+}
+
+/// The rows of each head in `past_input` and then the fresh ones, in the output `present` if it is
+/// there. `places` are as for `join_rows`.
+template <class T>
+Heads<const T> extend_cache(Call& call, size_t past_input, const Heads<const T>& fresh,
+                            size_t present, std::span<const Range> places = {}) {
+  const Heads<const T> past = input_heads<T>(call, past_input);
+  if (!call.has_output(present) && past.length == 0) return fresh;
+  if (!call.has_output(present) && fresh.length == 0) return past;
+  const Heads<T> cache = call.has_output(present) ? present_heads<T>(call, past_input, present)
+                                                  : scratch_heads(call, call.input(0).dim(0), fresh,
+                                                                  past.length + fresh.length);
+  join_rows(call, past, fresh, cache, places);
   return cache.readable();
 }
 

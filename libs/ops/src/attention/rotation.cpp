@@ -74,7 +74,7 @@ MI_REGISTER_OPERATOR({
 });
 
 // onnxruntime's form may give only the first position, and may leave the tables to say how large
-// the heads are.
+// the heads are. Its tables may be as wide as the head where only a part of that turns.
 
 Status microsoft_rotary_embedding(Call& call) {
   const Attributes& attributes = call.attributes();
@@ -87,8 +87,11 @@ Status microsoft_rotary_embedding(Call& call) {
     if (positions.rank() < 2) return std::min(positions.data<int64_t>()[0], max_elements) + token;
     return positions.data<int64_t>()[(positions.dim(0) == 1 ? 0 : sequence) * x.length + token];
   };
-  return rotate(call, {call.input(2), call.input(3), attributes.flag("interleaved"), row_of}, x,
-                output_heads<float>(call, 0, heads));
+  Rotation rotation = {call.input(2), call.input(3), attributes.flag("interleaved"), row_of};
+  if (attributes.flag("rotary_embedding_dim")) {
+    rotation.pairs = attributes.integer("rotary_embedding_dim") / 2;
+  }
+  return rotate(call, rotation, x, output_heads<float>(call, 0, heads));
 }
 
 Result<HeadDims> microsoft_heads(const Inference& node) {
@@ -110,7 +113,12 @@ Status infer_microsoft_rotary_embedding(Inference& node) {
   }
   MI_ASSIGN(const HeadDims x, microsoft_heads(node));
   MI_TRY(check_rotation_tables(node, 2, 2, x.size));
-  MI_TRY(check_turning_size(node, 2, x.size));
+  const int64_t stated = node.attributes().integer("rotary_embedding_dim");
+  const Dim still = x.size - stated;
+  if (stated < 0 || stated % 2 != 0 || (still.is_number() && still.number() < 0)) {
+    return invalid("rotary_embedding_dim must be even and at most {}, not {}", x.size, stated);
+  }
+  if (!may_equal(node.dim(2, 1), floor_div(x.size, 2))) MI_TRY(check_turning_size(node, 2, x.size));
   MI_TRY(expect_rank(node, 1, "position_ids", 0, 2));
   MI_TRY(node.rank(1) == 2 ? expect_tokens(node, 1, "position_ids", x)
                            : expect_broadcast_to(node, 1, "position_ids", {1}));
@@ -134,7 +142,7 @@ MI_REGISTER_OPERATOR({
 Status rotate(Call& call, const Rotation& rotation, const Heads<const float>& x,
               const Heads<float>& y) {
   const Shape& table = rotation.cosines.shape();
-  const int64_t pairs = table[-1];
+  const int64_t pairs = rotation.pairs;
   const int64_t known = table.product(0, table.rank() - 1);
   const std::span<int64_t> rows = call.scratch<int64_t>(call.input(0).dim(0) * x.length);
   for (int64_t i = 0; i < std::ssize(rows); ++i) {

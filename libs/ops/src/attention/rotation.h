@@ -14,6 +14,8 @@ struct Rotation {
   bool interleaved = false;
   /// The row of the tables for each token of each sequence.
   FunctionRef<int64_t(int64_t sequence, int64_t token)> row_of;
+  /// How many pairs turn, which is also how far apart the rows are read.
+  int64_t pairs = cosines.dim(-1);
 };
 
 /// `y` may be `x`. Refuses a row that the tables do not have.

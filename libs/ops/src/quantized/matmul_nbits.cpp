@@ -14,10 +14,6 @@ namespace {
 
 constexpr size_t zero_point_slot = 3;
 
-int field_at(const uint8_t* bytes, int64_t index, int bits) {
-  return (bytes[index * bits / 8] >> (index * bits % 8)) & ((1 << bits) - 1);
-}
-
 template <int Bits>
 void expand_bytes(const uint8_t* bytes, int64_t count, float zero_point, float scale,
                   float* values) {

@@ -18,4 +18,9 @@ Status check_parameter(const Inference& node, size_t slot, std::string_view name
 /// An element of a parameter that has one for each `index`, one for all, or none, which means zero.
 float parameter_value(const Tensor& parameter, int64_t index = 0);
 
+/// One of the fields of `bits` bits that fill each byte from its low end.
+inline int field_at(const uint8_t* bytes, int64_t index, int bits) {
+  return (bytes[index * bits / 8] >> (index * bits % 8)) & ((1 << bits) - 1);
+}
+
 }  // namespace mi
