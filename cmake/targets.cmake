@@ -3,6 +3,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mini-infer)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 
 # The programs and the modules that they load.
@@ -20,6 +21,13 @@ function(mi_precompile_headers name)
   endif()
 endfunction()
 
+# mi_find_libraries_in(NAME FOLDER): the same search path before and after installing. CMake would
+# otherwise pad the first with empty entries, which the loader takes for the current folder.
+function(mi_find_libraries_in name folder)
+  set_property(TARGET ${name} PROPERTY INSTALL_RPATH ${folder} ${CMAKE_INSTALL_RPATH})
+  set_property(TARGET ${name} PROPERTY BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+
 function(mi_shared_object name kind)
   cmake_parse_arguments(ARG "" COMPONENT "PUBLIC;PRIVATE" COMPONENT runtime ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
@@ -33,7 +41,7 @@ function(mi_shared_object name kind)
   endif()
   mi_precompile_headers(${name})
   mi_tune_for_sanitizers(${name})
-  set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+  mi_find_libraries_in(${name} $ORIGIN)
   install(TARGETS ${name} LIBRARY DESTINATION lib/mini-infer COMPONENT ${ARG_COMPONENT})
 endfunction()
 
@@ -55,7 +63,7 @@ function(mi_tool name)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${ARGN})
   add_dependencies(tools ${name})
-  set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib/mini-infer)
+  mi_find_libraries_in(${name} $ORIGIN/../lib/mini-infer)
   install(TARGETS ${name} RUNTIME DESTINATION bin COMPONENT runtime)
 endfunction()
 
