@@ -26,23 +26,32 @@ std::string first_line(const std::string& path) {
 }
 
 /// The quota of one folder of a cgroup hierarchy, of version 2 or 1.
-std::optional<int> quota_of(const std::string& group, bool unified) {
-  if (unified) return cpus_in_quota(first_line("/sys/fs/cgroup" + group + "/cpu.max"));
-  const std::string prefix = "/sys/fs/cgroup/cpu" + group + "/cpu.cfs_";
-  return cpus_in_quota(first_line(prefix + "quota_us") + " " + first_line(prefix + "period_us"));
+std::optional<int> quota_of(const std::string& controllers, const std::string& group) {
+  const std::string root = "/sys/fs/cgroup";
+  if (controllers.empty()) return cpus_in_quota(first_line(root + group + "/cpu.max"));
+  // Version 1 is mounted under its list of controllers, or under each one's name, or both.
+  for (const std::string& mount : {controllers, std::string("cpu")}) {
+    const std::string prefix = fmt::format("{}/{}{}/cpu.cfs_", root, mount, group);
+    const std::string quota = first_line(prefix + "quota_us");
+    if (!quota.empty()) return cpus_in_quota(quota + " " + first_line(prefix + "period_us"));
+  }
+  return std::nullopt;
 }
 
 /// `cpus`, limited by the quotas of this process's cgroup and of its ancestors.
 int within_cgroup_quota(int cpus) {
   std::ifstream memberships("/proc/self/cgroup");
   for (std::string line; std::getline(memberships, line);) {
-    const std::vector<std::string_view> fields = split(line, ':');
-    if (fields.size() < 3) continue;
-    const bool unified = fields[1].empty();
-    if (!unified && std::ranges::count(split(fields[1], ','), "cpu") == 0) continue;
-    std::string group(fields[2] == "/" ? "" : fields[2]);
+    // "ID:CONTROLLERS:GROUP", where the group may hold colons and spaces of its own.
+    const size_t start = line.find(':') + 1;
+    const size_t end = line.find(':', start);
+    if (end == std::string::npos) continue;
+    const std::string controllers = line.substr(start, end - start);
+    if (!controllers.empty() && std::ranges::count(split(controllers, ','), "cpu") == 0) continue;
+    std::string group = line.substr(end + 1);
+    if (group == "/") group.clear();
     while (true) {
-      cpus = std::min(cpus, quota_of(group, unified).value_or(cpus));
+      cpus = std::min(cpus, quota_of(controllers, group).value_or(cpus));
       const size_t parent = group.rfind('/');
       if (parent == std::string::npos) break;
       group.resize(parent);
@@ -96,15 +105,16 @@ bool enable_amx() {
 std::string cpu_name() {
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line);) {
-    if (line.starts_with("model name")) return std::string(split(line, ':').back());
+    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
   }
   return "unknown CPU";
 }
 
 int available_cpus() {
-  cpu_set_t mask;
-  const bool known = sched_getaffinity(0, sizeof(mask), &mask) == 0;
-  return within_cgroup_quota(known ? std::max(CPU_COUNT(&mask), 1) : 1);
+  // Linux refuses a mask that has fewer bits than the machine can have CPUs, which is up to 8192.
+  cpu_set_t mask[8192 / CPU_SETSIZE];
+  const bool known = sched_getaffinity(0, sizeof(mask), mask) == 0;
+  return within_cgroup_quota(known ? std::max(CPU_COUNT_S(sizeof(mask), mask), 1) : 1);
 }
 
 std::optional<int> cpus_in_quota(std::string_view quota_and_period) {
