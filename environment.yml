@@ -19,7 +19,7 @@ dependencies:
   - gtest
   - libonnx
   - libprotobuf
-  - minizip
+  - libzip
   - nlohmann_json
   - spdlog
   - xxhash

@@ -1,8 +1,5 @@
-include(${PROJECT_SOURCE_DIR}/third_party/minizip.cmake)
-
-find_package(ZLIB REQUIRED)
-
-mi_library(io PUBLIC core PRIVATE PkgConfig::minizip ZLIB::ZLIB)
+mi_library(io PUBLIC core)
 mi_vectorize(io)
 
 add_subdirectory(image_codecs)
+add_subdirectory(zip)
