@@ -133,3 +133,18 @@ def test_any_limit_on_memory_gives_the_answer_or_keeps_the_older_output(
 @pytest.mark.parametrize("size", ["", "G", "2GB", "1M", "-1G", "nan"])
 def test_a_limit_on_memory_must_be_a_usable_size(mi_inspect, mlp_onnx, size):
     mi_inspect.refuses(mlp_onnx, "--max-memory", size, code=2, saying="--max-memory")
+
+
+@pytest.mark.parametrize("backend", ["blas", "onednn"])
+@pytest.mark.parametrize("flags", ["--random", "--stream"])
+def test_no_limit_on_memory_makes_a_vendor_hang(mi_run, mi_inspect, save_model, backend, flags):
+    if f"{backend}\tavailable" not in mi_inspect("--backends").text:
+        pytest.skip(f"this build has no {backend}")
+    nodes = [node("Mul", "x w", "a"), node("MatMul", "a w", "p"), node("ReduceMax", "p", "y")]
+    path = save_model(model(nodes, {"x": [1]}, {"y": None}, {"w": random_floats(400, 400)}))
+    command = [path, flags, "--backend", backend, "--threads", 2, "--max-memory"]
+    codes = [
+        mi_run.run(*command, limit, stdin="[1]\n" * 20, timeout=60).code
+        for limit in ["64M", "160M", "300M", "430M", "2G"]
+    ]
+    assert set(codes) <= {0, 5} and codes[-1] == 0

@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <new>
 
@@ -41,6 +42,8 @@ void set_up_signals() {
   std::signal(SIGPIPE, SIG_DFL);
   // A limit on file size then fails the write, which cleans up after itself.
   std::signal(SIGXFSZ, SIG_IGN);
+  // A parent that ignores SIGCHLD would keep a tool from learning how its own children end.
+  std::signal(SIGCHLD, SIG_DFL);
   std::signal(SIGBUS, [](int) {
     report_without_allocating("a file was cut short or became unreadable while it was in use");
     _exit(static_cast<int>(ErrorCode::system));
@@ -74,6 +77,9 @@ int run_tool(Flags& flags, int argc, const char* const* argv, FunctionRef<Result
   block_closed_streams();
   keep_file_roles_apart();
   set_up_signals();
+  // OpenBLAS would start its threads as it loads, and hang if they get no memory. Its backend
+  // starts those that it needs.
+  setenv("OPENBLAS_NUM_THREADS", "1", /*replace=*/1);
   try {
     const Result<Outcome> outcome = parse_and_work(flags, argc, argv, work);
     if (outcome.ok()) return static_cast<int>(*outcome);
@@ -82,7 +88,7 @@ int run_tool(Flags& flags, int argc, const char* const* argv, FunctionRef<Result
   } catch (const std::bad_alloc&) {
     report_without_allocating("out of memory");
   } catch (const std::exception& error) {
-    report_without_allocating(error.what());
+    log(LogLevel::error, error.what());
   }
   return static_cast<int>(ErrorCode::system);
 }

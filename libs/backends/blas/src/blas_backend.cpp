@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "buffers.h"
 #include "mi/vendor/finish.h"
 #include "mi/vendor/lowering.h"
 #include "mi/vendor/vendor_backend.h"
@@ -133,6 +134,7 @@ class BlasBackend : public vendor::VendorBackend {
 };
 
 Result<std::shared_ptr<const Backend>> open(int threads) {
+  MI_TRY(reserve_buffers(threads));
   return std::make_shared<BlasBackend>(threads);
 }
 
