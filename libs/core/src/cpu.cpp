@@ -26,8 +26,8 @@ std::string first_line(const std::string& path) {
 }
 
 /// The quota of one folder of a cgroup hierarchy, of version 2 or 1.
-std::optional<int> quota_of(const std::string& controllers, const std::string& group) {
-  const std::string root = "/sys/fs/cgroup";
+std::optional<int> quota_of(const std::string& root, const std::string& controllers,
+                            const std::string& group) {
   if (controllers.empty()) return cpus_in_quota(first_line(root + group + "/cpu.max"));
   // Version 1 is mounted under its list of controllers, or under each one's name, or both.
   for (const std::string& mount : {controllers, std::string("cpu")}) {
@@ -36,28 +36,6 @@ std::optional<int> quota_of(const std::string& controllers, const std::string& g
     if (!quota.empty()) return cpus_in_quota(quota + " " + first_line(prefix + "period_us"));
   }
   return std::nullopt;
-}
-
-/// `cpus`, limited by the quotas of this process's cgroup and of its ancestors.
-int within_cgroup_quota(int cpus) {
-  std::ifstream memberships("/proc/self/cgroup");
-  for (std::string line; std::getline(memberships, line);) {
-    // "ID:CONTROLLERS:GROUP", where the group may hold colons and spaces of its own.
-    const size_t start = line.find(':') + 1;
-    const size_t end = line.find(':', start);
-    if (end == std::string::npos) continue;
-    const std::string controllers = line.substr(start, end - start);
-    if (!controllers.empty() && std::ranges::count(split(controllers, ','), "cpu") == 0) continue;
-    std::string group = line.substr(end + 1);
-    if (group == "/") group.clear();
-    while (true) {
-      cpus = std::min(cpus, quota_of(controllers, group).value_or(cpus));
-      const size_t parent = group.rfind('/');
-      if (parent == std::string::npos) break;
-      group.resize(parent);
-    }
-  }
-  return cpus;
 }
 
 #if defined(__x86_64__)
@@ -110,11 +88,33 @@ std::string cpu_name() {
   return "unknown CPU";
 }
 
+int within_cgroup_quota(int cpus, const std::string& memberships, const std::string& root) {
+  std::ifstream lines(memberships);
+  for (std::string line; std::getline(lines, line);) {
+    // "ID:CONTROLLERS:GROUP", where the group may hold colons and spaces of its own.
+    const size_t start = line.find(':') + 1;
+    const size_t end = line.find(':', start);
+    if (end == std::string::npos) continue;
+    const std::string controllers = line.substr(start, end - start);
+    if (!controllers.empty() && std::ranges::count(split(controllers, ','), "cpu") == 0) continue;
+    std::string group = line.substr(end + 1);
+    if (group == "/") group.clear();
+    while (true) {
+      cpus = std::min(cpus, quota_of(root, controllers, group).value_or(cpus));
+      const size_t parent = group.rfind('/');
+      if (parent == std::string::npos) break;
+      group.resize(parent);
+    }
+  }
+  return cpus;
+}
+
 int available_cpus() {
   // Linux refuses a mask that has fewer bits than the machine can have CPUs, which is up to 8192.
   cpu_set_t mask[8192 / CPU_SETSIZE];
   const bool known = sched_getaffinity(0, sizeof(mask), mask) == 0;
-  return within_cgroup_quota(known ? std::max(CPU_COUNT_S(sizeof(mask), mask), 1) : 1);
+  return within_cgroup_quota(known ? std::max(CPU_COUNT_S(sizeof(mask), mask), 1) : 1,
+                             "/proc/self/cgroup", "/sys/fs/cgroup");
 }
 
 std::optional<int> cpus_in_quota(std::string_view quota_and_period) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <bit>
+#include <filesystem>
 #include <latch>
 #include <thread>
 
@@ -49,6 +50,30 @@ TEST(OutputFile, KeepsASymbolicLinkAndThePermissions) {
   struct stat metadata = {};
   ASSERT_EQ(stat((folder / "target").c_str(), &metadata), 0);
   EXPECT_EQ(metadata.st_mode & 0777, 0660U);
+}
+
+TEST(OutputFile, KeepsPartialWorkBesideEveryOlderFile) {
+  const TemporaryFolder folder;
+  must(write_file(folder / "y.csv", "whole"));
+  for (const char* name : {"y.partial.csv", "y.partial-2.csv"}) {
+    OutputFile file = must(OutputFile::create(folder / "y.csv"));
+    must(file.write(std::string_view(name)));
+    EXPECT_EQ(must(file.commit_partial()), folder / name);
+  }
+  EXPECT_EQ(must(map_file(folder / "y.csv")).text(), "whole");
+  EXPECT_EQ(must(map_file(folder / "y.partial.csv")).text(), "y.partial.csv");
+}
+
+TEST(OutputFile, RewritesItsStartEvenForAPipe) {
+  const TemporaryFolder folder;
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+  const std::jthread writer([&] {
+    OutputFile file = must(OutputFile::create_rewritable(folder / "pipe"));
+    must(file.write("? rows"));
+    must(file.rewrite(0, "7"));
+    must(file.commit());
+  });
+  EXPECT_EQ(must(map_file(folder / "pipe")).text(), "7 rows");
 }
 
 TEST(OutputFile, ReportsAFailedWriteAsTheSystems) {
@@ -174,6 +199,27 @@ TEST(Cpu, AQuotaRoundsUpAndMayBeAbsent) {
   for (const char* text : {"max 100000", "-1 100000", "", "100000 0"}) {
     EXPECT_FALSE(cpus_in_quota(text)) << text;
   }
+}
+
+TEST(Cpu, AQuotaIsFoundInAnyCgroupOrItsAncestors) {
+  const TemporaryFolder folder;
+  const auto put = [&](const std::string& name, std::string_view contents) {
+    std::filesystem::create_directories(std::filesystem::path(folder / name).parent_path());
+    must(write_file(folder / name, contents));
+  };
+  const auto cpus_in = [&](std::string_view memberships) {
+    put("memberships", memberships);
+    return within_cgroup_quota(64, folder / "memberships", folder / ".");
+  };
+  put("pod:cri:1 /cpu.max", "300000 100000\n");
+  put("pod:cri:1 /inner/cpu.max", "max 100000\n");
+  put("cpuacct,cpu/a:b/cpu.cfs_quota_us", "50000\n");
+  put("cpuacct,cpu/a:b/cpu.cfs_period_us", "10000\n");
+  EXPECT_EQ(cpus_in("0::/pod:cri:1 \n"), 3);
+  EXPECT_EQ(cpus_in("0::/pod:cri:1 /inner\n"), 3);
+  EXPECT_EQ(cpus_in("3:cpuset:/\n2:cpuacct,cpu:/a:b\n0::/\n"), 5);
+  EXPECT_EQ(cpus_in("3:cpuset:/a:b\nnonsense\n0::/pod\n"), 64);
+  std::filesystem::remove_all(folder / "");
 }
 
 TEST(Cpu, TheThreadCountFollowsTheAffinityMask) {

@@ -31,6 +31,10 @@ std::string cpu_name();
 /// How many threads can really run: the affinity mask, limited by the cgroup's quota.
 int available_cpus();
 
+/// `cpus`, limited by the quotas of the cgroups in the file `memberships`, which is like
+/// /proc/self/cgroup, and of their ancestors. `root` is where the hierarchies are mounted.
+int within_cgroup_quota(int cpus, const std::string& memberships, const std::string& root);
+
 /// The CPUs, rounded up, that a cgroup's "QUOTA PERIOD" allows. Nothing if it sets no limit.
 std::optional<int> cpus_in_quota(std::string_view quota_and_period);
 
