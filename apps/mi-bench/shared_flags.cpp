@@ -1,12 +1,15 @@
 #include "shared_flags.h"
 
 #include <algorithm>
+#include <array>
 
 #include "mi/bench/formats.h"
 #include "mi/bench/sweep.h"
+#include "mi/cli/extension.h"
 #include "mi/cli/log.h"
 #include "mi/cli/terminal.h"
 #include "mi/core/file.h"
+#include "mi/core/file_roles.h"
 #include "mi/core/output_file.h"
 #include "mi/core/units.h"
 
@@ -29,7 +32,7 @@ Status read_threads(std::string_view text, std::vector<int>& threads) {
 }
 
 std::string formatted(const bench::Results& results, std::string_view format) {
-  if (format == "csv") return bench::format_csv(results);
+  if (format == "csv") return bench::format_csv(results, cli::is_terminal(cli::Stream::output));
   if (format == "json") return bench::format_json(results);
   if (format == "md") return bench::format_markdown(results);
   return bench::format_table(results);
@@ -41,12 +44,22 @@ Result<bench::Results> measure(bench::Settings settings, SharedFlags::Benchmark 
   return benchmark(settings);
 }
 
+Status check_same_workload(const bench::Entry& entry, const bench::EarlierTime& earlier) {
+  if (!entry.model || entry.model->workload == earlier.workload) return {};
+  if (earlier.workload.empty()) {
+    return invalid("does not say on what inputs {} was timed; make it again", entry.name());
+  }
+  return invalid("timed {} with \"{}\", but this run has \"{}\"; give both the same flags",
+                 entry.name(), earlier.workload, entry.model->workload);
+}
+
 /// A comparison with nothing would pass for ever, so it is an error.
 Status attach(const bench::Baseline& baseline, bench::Results& results) {
   std::vector<std::string> missing;
   for (bench::Entry& entry : results.entries) {
     if (const auto old = baseline.find(entry.name()); old != baseline.end()) {
-      entry.baseline_seconds = old->second;
+      MI_TRY(check_same_workload(entry, old->second));
+      entry.baseline_seconds = old->second.seconds;
     } else {
       missing.push_back(entry.name());
     }
@@ -103,17 +116,27 @@ Result<cli::Outcome> SharedFlags::run(Benchmark benchmark) const {
   if (!(settings.min_seconds <= longest_min_time)) {
     return usage_error("--min-time: the limit is {} seconds", longest_min_time);
   }
+  MI_TRY(cli::check_extension(plot, std::array<std::string_view, 1>{"svg"}));
+  if (plot != "-") MI_TRY(declare_output("-", "the results"));
+  if (!plot.empty()) MI_TRY(declare_output(plot, "--plot"));
   // The files are opened first, so that a mistake in a name does not cost a long measurement.
   bench::Baseline old_times;
   if (!baseline.empty()) {
     MI_ASSIGN(const SharedBytes file, map_file(baseline));
     MI_ASSIGN(old_times, bench::parse_baseline(file.text()).context("{}", baseline));
   }
-  if (!plot.empty()) MI_TRY(OutputFile::create(plot));
+  std::optional<OutputFile> chart;
+  if (!plot.empty()) {
+    MI_ASSIGN(OutputFile file, OutputFile::create(plot));
+    chart.emplace(std::move(file));
+  }
 
   MI_ASSIGN(bench::Results results, measure(settings, benchmark));
   if (!baseline.empty()) MI_TRY(attach(old_times, results).context("{}", baseline));
-  if (!plot.empty()) MI_TRY(write_file(plot, bench::format_svg(results)));
+  if (chart) {
+    MI_TRY(chart->write(bench::format_svg(results)));
+    MI_TRY(chart->commit());
+  }
   if (plot != "-") MI_TRY(cli::print(formatted(results, format)));
   return judge(results, max_regression.value_or(default_max_regression));
 }

@@ -1,5 +1,6 @@
 #include "mi/cli/log.h"
 #include "mi/cli/tool.h"
+#include "mi/core/file_roles.h"
 #include "mi/core/names.h"
 #include "mi/core/output_file.h"
 #include "mi/driver/checked_loading.h"
@@ -7,6 +8,7 @@
 #include "mi/importers/pnnx_operators.h"
 #include "mi/report/backends.h"
 #include "mi/report/diff.h"
+#include "mi/report/graphviz.h"
 #include "mi/report/listings.h"
 #include "mi/report/operators.h"
 #include "request.h"
@@ -41,7 +43,10 @@ Result<std::string> picture(const Request& request, const Survey& survey, const 
     cli::note("Graphviz may be slow on {} boxes; --collapse DEPTH or --around NODE draws fewer",
               drawing.box_count);
   }
-  return std::move(drawing.dot);
+  if (request.picture_format.empty()) return std::move(drawing.dot);
+  MI_ASSIGN(report::Picture drawn, report::draw_with_graphviz(drawing.dot, request.picture_format));
+  if (!drawn.warnings.empty()) cli::warn("{}", drawn.warnings);
+  return std::move(drawn.bytes);
 }
 
 Result<std::string> show_plan(const Request& request, const Survey& survey) {
@@ -107,8 +112,9 @@ Result<std::string> show(const Request& request) {
   }
 }
 
-Result<cli::Outcome> work(const cli::Flags& flags, const Request& request) {
-  MI_TRY(check(flags, request));
+Result<cli::Outcome> work(const cli::Flags& flags, Request& request) {
+  MI_TRY(complete(flags, request));
+  MI_TRY(declare_output(request.output, "-o"));
   MI_ASSIGN(const std::string text, show(request));
   MI_TRY(write_file(request.output, text));
   return request.view == View::diff && !text.empty() ? cli::Outcome::different : cli::Outcome::done;

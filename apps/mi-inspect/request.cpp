@@ -1,5 +1,8 @@
 #include "request.h"
 
+#include <algorithm>
+
+#include "mi/cli/extension.h"
 #include "mi/cli/model_flags.h"
 
 namespace mi::inspect {
@@ -59,6 +62,42 @@ bool has_form(View view, Form form) {
   }
 }
 
+bool is_tab_separated(View view) {
+  return view == View::topo || view == View::edges || view == View::roots || view == View::leaves ||
+         view == View::ops || view == View::backends;
+}
+
+/// Those of a file that holds the view in this form.
+std::vector<std::string_view> extensions_of(View view, Form form) {
+  switch (form) {
+    case Form::json: return {"json", "txt"};
+    case Form::dot: return {"dot", "gv", "svg", "png", "pdf", "txt"};
+    case Form::svg: return {"svg"};
+    case Form::markdown: return {"md", "txt"};
+    default: break;
+  }
+  if (is_tab_separated(view)) return {"tsv", "txt"};
+  return {"txt"};
+}
+
+Status follow_output_name(Request& request) {
+  const std::string extension = cli::extension_of(request.output);
+  std::vector<std::string_view> fitting;
+  for (const Form form : {Form::text, Form::json, Form::dot, Form::svg, Form::markdown}) {
+    if (request.form_flag.empty() ? !has_form(request.view, form) : form != request.form) continue;
+    for (const std::string_view candidate : extensions_of(request.view, form)) {
+      if (std::ranges::count(fitting, candidate) > 0) continue;
+      fitting.push_back(candidate);
+      if (candidate == extension) request.form = form;
+    }
+  }
+  if (request.form == Form::dot &&
+      (extension == "svg" || extension == "png" || extension == "pdf")) {
+    request.picture_format = extension;
+  }
+  return cli::check_extension(request.output, fitting);
+}
+
 Status check_needs(const cli::Flags& flags, std::initializer_list<const char*> names, bool is_met,
                    std::string_view need) {
   for (const char* name : names) {
@@ -83,17 +122,18 @@ void declare(cli::Flags& flags, Request& request) {
   flags.option("--backend", "NAME", request.engine.backend, "The backend to plan for");
   flags.at_least("--threads", "N", request.engine.threads, 1,
                  "The threads to plan streams for (default: all that can run)");
-  flags.option("-o,--output", "FILE", request.output, "Write here, not to standard output");
+  flags.option("-o,--output", "FILE", request.output,
+               "Write here; a name that ends in .svg, .png or .pdf gets a picture");
   cli::add_model_flags(flags, request.load);
   cli::add_cut_flags(flags, request.load);
   flags.example("mi-inspect resnet50.mi");
   flags.example("mi-inspect resnet50.onnx -O0 --topo | cut -f3 | sort | uniq -c");
-  flags.example("mi-inspect bert.mi --dot --collapse 2 | dot -Tsvg > bert.svg");
+  flags.example("mi-inspect bert.mi --collapse 2 -o bert.svg");
   flags.example("mi-inspect bert.mi --memory --svg --dim length=128 -o memory.svg");
   flags.example("mi-inspect old.mi --diff new.mi");
 }
 
-Status check(const cli::Flags& flags, const Request& request) {
+Status complete(const cli::Flags& flags, Request& request) {
   const View view = request.view;
   const bool takes_model = view != View::ops && view != View::backends;
   if (takes_model != flags.given("MODEL")) {
@@ -108,8 +148,10 @@ Status check(const cli::Flags& flags, const Request& request) {
   if (!has_form(view, request.form)) {
     return usage_error("{} does not go with {}", request.form_flag, request.view_flag);
   }
+  MI_TRY(follow_output_name(request));
   const bool draws = request.form == Form::dot;
-  MI_TRY(check_needs(flags, {"--around", "--collapse", "--heat"}, draws, "--dot"));
+  MI_TRY(check_needs(flags, {"--around", "--collapse", "--heat"}, draws,
+                     "--dot, or -o with the name of a picture"));
   MI_TRY(check_needs(flags, {"--hops"}, flags.given("--around"), "--around"));
   return check_needs(flags, {"--backend", "--threads"}, view == View::plan || view == View::memory,
                      "--plan or --memory");

@@ -31,6 +31,8 @@ struct Request {
   std::string output = "-";
   View view = View::graph;
   Form form = Form::text;
+  /// The format in which Graphviz is to draw the DOT, if the name of the output asks for one.
+  std::string picture_format;
   /// The flags that chose the view and the form, if any did.
   std::string view_flag;
   std::string form_flag;
@@ -44,7 +46,8 @@ struct Request {
 
 void declare(cli::Flags& flags, Request& request);
 
-/// Refuses flags that do not go together, so that none is silently ignored.
-Status check(const cli::Flags& flags, const Request& request);
+/// Takes the form from the name of the output if no flag gave it, and refuses flags that do not go
+/// together, so that none is silently ignored.
+Status complete(const cli::Flags& flags, Request& request);
 
 }  // namespace mi::inspect

@@ -244,3 +244,26 @@ def test_no_fallback_names_the_operator_that_a_backend_lacks(mi_bench, two_layer
     mi_bench.refuses(
         "model", two_layers, "--backend", "blas", "--no-fallback", code=4, saying="Softmax"
     )
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"), [(["--dim", "rows=4"], 0), ([], 3), (["--dim", "rows=4", "-O0"], 3)]
+)
+def test_a_baseline_counts_only_for_the_same_sizes_and_settings(mi_bench, two_layers, flags, code):
+    timing = ["model", two_layers, "--backend", "cpu", "--threads", "1", *QUICK]
+    (entry,) = entries(mi_bench, *timing, "--dim", "rows=4")
+    baseline = json.dumps({"benchmarks": [entry | {"real_time": 1e9}]})
+    finished = mi_bench(*timing, *flags, "--baseline", "-", stdin=baseline, code=code)
+    assert ("float32 [4,8]" in finished.stderr) == (code == 3)
+
+
+def test_the_name_of_a_model_stays_text(mi_bench, two_layers):
+    name = "=a|*b*<i>[c](d)_\x9b.onnx"
+    timing = ["model", two_layers.rename(two_layers.with_name(name)), "--threads", "1", *QUICK]
+    (row,) = csv.DictReader(io.StringIO(mi_bench(*timing, "--format", "csv").text))
+    assert row["model"] == "'" + name
+    assert (
+        r"| =a\|\*b\*&lt;i&gt;\[c\](d)\_\\xc2\\x9b.onnx |" in mi_bench(*timing, "--format=md").text
+    )
+    document = mi_bench(*timing, "--format", "json").text
+    assert document.isascii() and json.loads(document)["benchmarks"][0]["model"] == name

@@ -181,3 +181,37 @@ def test_a_drawn_plan_numbers_steps_and_marks_views(mi_inspect, save_model):
     assert "step 0 on cpu" in texts(box_named(picture, "sine"))
     assert "no step" in texts(box_named(picture, "view"))
     assert "float32 [1,6]" in texts(picture)
+
+
+@pytest.mark.parametrize(
+    "name, start",
+    [("a.png", b"\x89PNG"), ("a.PDF", b"%PDF"), ("a.gv", b"digraph"), ("a.json", b"{")],
+)
+@pytest.mark.parametrize("flags", [[], ["--plan"]])
+def test_the_name_of_the_output_chooses_its_format(mi_inspect, mlp_mi, name, start, flags):
+    mi_inspect(mlp_mi, *flags, "-o", mlp_mi.parent / name)
+    assert (mlp_mi.parent / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize("flags", [[], ["--dot"]])
+def test_a_picture_takes_the_flags_for_drawing(mi_inspect, save_model, tmp_path, flags):
+    path = save_model(chain(["/a/x", "/a/y", "/b/x", "/b/y"]))
+    mi_inspect(path, *flags, "--collapse", "1", "-o", tmp_path / "a.svg")
+    assert titles(ElementTree.parse(tmp_path / "a.svg").getroot()) == ["t0", "a", "b", "t4"]
+
+
+def test_without_graphviz_there_is_no_picture(mi_inspect, mlp_mi, tmp_path):
+    picture = tmp_path / "a.png"
+    mi_inspect.refuses(mlp_mi, "-o", picture, env={"PATH": tmp_path}, code=4, saying="Graphviz")
+    assert not picture.exists()
+
+
+@pytest.mark.parametrize("name", ["=1+1", '"open', "a\u202eb", "a\x9b2J", "a\x1b]0;T\x07"])
+def test_a_name_cannot_act_on_a_terminal_or_a_spreadsheet(mi_inspect, save_model, name):
+    nodes = [node("Sin", [name], ["a"], name), node("Cos", ["a"], [name + "!"])]
+    path = save_model(model(nodes, {name: [name]}, {name + "!": None}))
+    for view in ["-v", "--nodes", "--plan", "--memory", "--topo", "--dot", f"--tensor={name}"]:
+        finished = mi_inspect(path, view)
+        assert (finished.text + finished.stderr).replace("\n", "").replace("\t", "").isprintable()
+    for view in ["--topo", "--edges"]:
+        assert not any(cell[0] in '="' for cell in mi_inspect(path, view).text.split())

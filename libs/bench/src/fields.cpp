@@ -4,6 +4,8 @@
 
 #include "mi/bench/formats.h"
 #include "mi/bench/sweep.h"
+#include "mi/core/names.h"
+#include "mi/io/csv.h"
 
 namespace mi::bench {
 namespace {
@@ -39,21 +41,19 @@ std::vector<Field> model_fields(const std::string& name, const ModelDetails& mod
       {"first_run_time", model.cold.first_run_seconds * microseconds},
       {"peak_memory_bytes", model.cold.peak_memory_bytes},
       {"relative_error", scaled(model.error)},
+      {"workload", model.workload},
   };
 }
 
-std::string csv_cell(const Field::Value& value) {
+std::string csv_cell(const Field::Value& value, bool is_for_terminal) {
   if (const auto* number = std::get_if<double>(&value)) return fmt::format("{:.7g}", *number);
   if (const auto* number = std::get_if<int64_t>(&value)) return std::to_string(*number);
   if (const auto* truth = std::get_if<bool>(&value)) return *truth ? "true" : "false";
   const auto* text = std::get_if<std::string>(&value);
   if (text == nullptr) return "";
-  if (text->find_first_of(",\"\r\n") == std::string::npos) return *text;
-  std::string quoted = "\"";
-  for (const char character : *text) {
-    quoted.append(character == '"' ? 2 : 1, character);
-  }
-  return quoted + '"';
+  std::string cell;
+  append_csv_text(cell, is_for_terminal ? printable(*text) : *text, ',');
+  return cell;
 }
 
 }  // namespace
@@ -88,14 +88,14 @@ std::vector<Field> fields_of(const Results& results, const Entry& entry) {
   return fields;
 }
 
-std::string format_csv(const Results& results) {
+std::string format_csv(const Results& results, bool is_for_terminal) {
   std::string text;
   for (const Entry& entry : results.entries) {
     std::vector<std::string_view> names;
     std::vector<std::string> cells;
     for (const Field& field : fields_of(results, entry)) {
       names.push_back(field.name);
-      cells.push_back(csv_cell(field.value));
+      cells.push_back(csv_cell(field.value, is_for_terminal));
     }
     if (text.empty()) text = join(names, ",") + '\n';
     text += join(cells, ",") + '\n';

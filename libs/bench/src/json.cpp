@@ -74,7 +74,7 @@ std::string format_json(const Results& results) {
   for (const Entry& entry : results.entries) {
     benchmarks.push_back(benchmark_of(results, entry));
   }
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return document.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
 Result<Baseline> parse_baseline(std::string_view json) {
@@ -92,7 +92,10 @@ Result<Baseline> parse_baseline(std::string_view json) {
     }
     if (benchmark.value("run_type", Json()) == "aggregate") continue;
     const auto name = benchmark["name"].get<std::string>();
-    MI_ASSIGN(baseline[name], seconds_of(benchmark).context("benchmark \"{}\"", name));
+    MI_ASSIGN(baseline[name].seconds, seconds_of(benchmark).context("benchmark \"{}\"", name));
+    if (const Json workload = benchmark.value("workload", Json()); workload.is_string()) {
+      baseline[name].workload = workload.get<std::string>();
+    }
   }
   return baseline;
 }

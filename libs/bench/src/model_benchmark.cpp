@@ -7,6 +7,7 @@
 #include "child_process.h"
 #include "machine.h"
 #include "mi/core/convert.h"
+#include "mi/core/names.h"
 #include "workload.h"
 
 namespace mi::bench {
@@ -28,6 +29,21 @@ Result<std::vector<std::string>> backend_names(const Settings& settings) {
             }));
   const std::vector<std::string_view> words = split(trim(names), ' ');
   return std::vector<std::string>(words.begin(), words.end());
+}
+
+std::string describe_workload(const ModelRequest& request, const Workload& workload) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < workload.inputs.size(); ++i) {
+    parts.push_back(fmt::format("{}: {}", workload.graph.value(workload.graph.inputs()[i]).name,
+                                describe(workload.inputs[i])));
+  }
+  if (parts.empty()) parts.emplace_back("no inputs");
+  if (!workload.links.empty()) {
+    parts.push_back(fmt::format("{} steps with {} states", workload.steps, workload.links.size()));
+  }
+  if (!request.load.optimize) parts.emplace_back("-O0");
+  if (!request.load.preserve.empty()) parts.push_back("--preserve " + join(request.load.preserve));
+  return printable(join(parts, "; "));
 }
 
 Result<ColdStart> start_cold(const Workload& workload, const EngineOptions& options) {
@@ -161,7 +177,7 @@ Result<Results> benchmark_model(const ModelRequest& request, const Settings& set
     for (const std::string& backend : backends) {
       Entry entry = {request.path.substr(request.path.rfind('/') + 1), backend, threads};
       MI_ASSIGN(const ColdStart cold, start_cold(workload, options_of(entry)));
-      entry.model = ModelDetails{cold};
+      entry.model = ModelDetails{.cold = cold, .workload = describe_workload(request, workload)};
       entries.push_back(std::move(entry));
     }
   }

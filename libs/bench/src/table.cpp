@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "mi/bench/formats.h"
+#include "mi/core/names.h"
 #include "mi/core/table.h"
 #include "mi/core/units.h"
 
@@ -12,9 +14,27 @@ using Align = Table::Align;
 
 bool is_estimate(const Entry& entry) { return entry.gemm && entry.gemm->is_estimate(); }
 
-void add_row(const Results& results, const Entry& entry, Table& table) {
+/// A name in which Markdown finds no emphasis, link, HTML or end of a cell.
+std::string markdown_text(std::string_view name) {
+  const std::string text = xml_text(name);
+  const auto is_letter = [&](size_t at) {
+    return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+  };
+  std::string escaped;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const bool is_markup =
+        std::string_view("\\`*[]|~$@:").find(text[at]) != std::string_view::npos ||
+        (text[at] == '_' && !(is_letter(at - 1) && is_letter(at + 1))) ||
+        (text[at] == '.' && escaped.ends_with("www"));
+    if (is_markup) escaped += '\\';
+    escaped += text[at];
+  }
+  return escaped;
+}
+
+void add_row(const Results& results, const Entry& entry, std::string_view subject, Table& table) {
   const Statistics& seconds = entry.timing.seconds;
-  table.add(entry.gemm ? "MxNxK" : "model", entry.subject, Align::left);
+  table.add(entry.gemm ? "MxNxK" : "model", subject, Align::left);
   table.add("backend", entry.backend, Align::left);
   table.add("threads", std::to_string(entry.threads));
   if (entry.model) {
@@ -42,10 +62,10 @@ void add_row(const Results& results, const Entry& entry, Table& table) {
   table.next_row();
 }
 
-Table table_of(const Results& results) {
+Table table_of(const Results& results, std::string (*escape)(std::string_view)) {
   Table table;
   for (const Entry& entry : results.entries) {
-    add_row(results, entry, table);
+    add_row(results, entry, escape(entry.subject), table);
   }
   return table;
 }
@@ -119,11 +139,11 @@ std::string page(const Results& results, const std::string& table, std::string_v
 }  // namespace
 
 std::string format_table(const Results& results) {
-  return page(results, table_of(results).as_text(), "");
+  return page(results, table_of(results, printable).as_text(), "");
 }
 
 std::string format_markdown(const Results& results) {
-  return page(results, table_of(results).as_markdown(), "- ");
+  return page(results, table_of(results, markdown_text).as_markdown(), "- ");
 }
 
 }  // namespace mi::bench

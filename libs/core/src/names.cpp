@@ -16,7 +16,10 @@ size_t printable_length(std::string_view text) {
   if (!code) return 0;
   const bool is_control = *code < 0x20 || (*code >= 0x7f && *code < 0xa0);
   const bool is_barred_from_xml = *code == 0xfffe || *code == 0xffff;
-  return is_control || is_barred_from_xml ? 0 : length;
+  // The separators of lines and paragraphs, and the codes that reorder the text that follows them.
+  const bool moves_text =
+      (*code >= 0x2028 && *code <= 0x202e) || (*code >= 0x2066 && *code <= 0x2069);
+  return is_control || is_barred_from_xml || moves_text ? 0 : length;
 }
 
 std::string escape(char byte) {

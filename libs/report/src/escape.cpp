@@ -29,7 +29,12 @@ std::string shortened(std::string_view text, size_t length) {
                      text.substr(character_start(text.size() - kept_at_each_end)));
 }
 
-std::string tab_field(std::string_view text) { return printable(with_backslashes_doubled(text)); }
+std::string tab_field(std::string_view text) {
+  // To a spreadsheet these start a formula, or a cell that goes on to the next quote.
+  if (text.find_first_of("=+-@\"") != 0) return printable(with_backslashes_doubled(text));
+  return fmt::format("\\x{:02x}{}", int{text.front()},
+                     printable(with_backslashes_doubled(text.substr(1))));
+}
 
 std::string label_text(std::string_view text) {
   constexpr size_t longest = 99;

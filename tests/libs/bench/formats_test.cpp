@@ -76,8 +76,8 @@ TEST(Formats, ABusyMachineIsReported) {
 TEST(Formats, AwkwardNamesAreQuotedOrEscaped) {
   Results results = two_by_two();
   results.entries = {product("a,\"b\"<&\xff", "fast", 1)};
-  EXPECT_TRUE(contains(format_csv(results),
-                       "\n\"gemm/a,\"\"b\"\"<&\xff/fast/threads:1\",fast,1,7,1000000,"));
+  EXPECT_TRUE(contains(format_csv(results, /*is_for_terminal=*/true),
+                       "\n\"gemm/a,\"\"b\"\"<&\\xff/fast/threads:1\",fast,1,7,1000000,"));
   EXPECT_TRUE(contains(format_svg(results), "&lt;&amp;\\xff"));
   EXPECT_EQ(must(parse_baseline(format_json(results))).size(), 1U);
 }
@@ -85,7 +85,7 @@ TEST(Formats, AwkwardNamesAreQuotedOrEscaped) {
 TEST(Baseline, ReadsBackWhatWasWritten) {
   const Baseline baseline = must(parse_baseline(format_json(two_by_two())));
   EXPECT_EQ(baseline.size(), 4U);
-  EXPECT_DOUBLE_EQ(baseline.at("gemm/a/slow/threads:1"), 0.08);
+  EXPECT_DOUBLE_EQ(baseline.at("gemm/a/slow/threads:1").seconds, 0.08);
 }
 
 TEST(Baseline, ReadsEveryTimeUnitAndPassesOverAggregates) {
@@ -96,8 +96,8 @@ TEST(Baseline, ReadsEveryTimeUnitAndPassesOverAggregates) {
       {"name": "b", "real_time": 5e3, "time_unit": "ns"},
       {"name": "b_stddev", "run_type": "aggregate", "real_time": 0, "time_unit": "ns"}]})"));
   EXPECT_EQ(baseline.size(), 2U);
-  EXPECT_DOUBLE_EQ(baseline.at("a"), 2);
-  EXPECT_DOUBLE_EQ(baseline.at("b"), 5e-6);
+  EXPECT_DOUBLE_EQ(baseline.at("a").seconds, 2);
+  EXPECT_DOUBLE_EQ(baseline.at("b").seconds, 5e-6);
 }
 
 TEST(Baseline, RefusesWhatIsNotAListOfTimes) {

@@ -39,6 +39,8 @@ struct ModelDetails {
   /// The largest difference from the reference backend, over the largest output. Nothing if the
   /// outputs were not checked.
   std::optional<double> error;
+  /// The inputs' shapes and the settings on which the time depends: "x: float32 [1,8]; -O0".
+  std::string workload;
 };
 
 /// The measurement of one subject on one backend and number of threads.
