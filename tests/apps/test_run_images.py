@@ -2,11 +2,10 @@
 
 import json
 import shutil
-import struct
-import zlib
 
 import numpy as np
 import pytest
+from png_files import png_of_rows
 from support.onnx_models import model, node
 from support.runs import identity_model, load_arrays, npy_bytes
 from support.tools import ROOT
@@ -42,18 +41,11 @@ def test_each_form_of_image_gives_upright_rgb(tensor_of, name):
 
 
 def test_an_interlaced_png_is_put_together(tensor_of, tmp_path):
-    def chunk(kind, data):
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
     pixels = EXPECTED["rgb.png"]
     adam7 = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2)]
     passes = [pixels[y::down, x::across] for y, x, down, across in [*adam7, (1, 0, 2, 1)]]
-    rows = b"".join(b"\0" + row.tobytes() for each in passes for row in each)
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 28, 18, 8, 2, 0, 0, 1))
-    body = chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
-    (tmp_path / "in.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + body)
+    rows = [row.tobytes() for each in passes for row in each]
+    (tmp_path / "in.png").write_bytes(png_of_rows(rows, 18, 28, colour=2, interlace=1))
     np.testing.assert_array_equal(tensor_of(tmp_path / "in.png", [18, 28, 3], dtype="u1"), pixels)
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "image_channels.h"
 #include "mi/core/convert.h"
 #include "mi/io/image_codecs.h"
 #include "resize.h"
@@ -10,32 +11,67 @@
 namespace mi {
 namespace {
 
-/// The luma of ITU-R BT.601.
-Result<Tensor> to_grey(const Tensor& image) {
-  if (image.dim(2) == 1) return image;
-  MI_ASSIGN(Tensor grey, allocate_pixels(image.dim(0), image.dim(1), 1));
-  const auto* rgb = image.data<uint8_t>();
-  for (uint8_t& level : grey.mutable_values<uint8_t>()) {
-    level = (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;
-    rgb += 3;
+constexpr int64_t alpha_channel = 3;
+
+int32_t white_at(int depth) { return (1 << depth) - 1; }
+
+/// The depth that the steps name, or that their numbers are written for: `divide=127.5` and
+/// `divide=1,mean=104` mean levels of 8 bits, and `divide=4095` does not. `divide=1` suits both.
+std::optional<int> depth_of(const Preprocessing& steps) {
+  if (steps.depth || steps.keeps_levels || !steps.divisor) return steps.depth;
+  float largest = 1;
+  for (size_t channel = 0; channel < steps.mean.size(); ++channel) {
+    largest =
+        std::max({largest, std::abs(steps.mean[channel]), std::abs(steps.deviation[channel])});
   }
-  return grey;
+  const float levels = std::abs(*steps.divisor) * largest;
+  return levels > 1 && levels <= 256 ? std::optional(8) : std::nullopt;
+}
+
+/// What becomes of one channel of a tensor.
+struct Channel {
+  /// Its place in the image.
+  int64_t place;
+  float mean = 0;
+  float deviation = 1;
+};
+
+Channel channel_of(int64_t index, int64_t channels, const Preprocessing& steps) {
+  if (index == alpha_channel) return {index};
+  const bool is_reversed = steps.reverses_channels && channels > 1;
+  return {is_reversed ? 2 - index : index, steps.mean[index], steps.deviation[index]};
+}
+
+ImageSize resized_size(ImageSize size, const Preprocessing& steps) {
+  if (!steps.shorter_side) return steps.size.value_or(size);
+  const int64_t shorter = std::min(size.height, size.width);
+  return {size.height * *steps.shorter_side / shorter, size.width * *steps.shorter_side / shorter};
 }
 
 Result<Tensor> to_size(const Tensor& image, const Preprocessing& steps) {
-  if (!steps.shorter_side && !steps.size && !steps.crop) return image;
-  ImageSize size = steps.size.value_or(ImageSize{image.dim(0), image.dim(1)});
-  if (steps.shorter_side) {
-    const int64_t shorter = std::min(size.height, size.width);
-    size = {size.height * *steps.shorter_side / shorter,
-            size.width * *steps.shorter_side / shorter};
-  }
+  const ImageSize size = resized_size({image.dim(0), image.dim(1)}, steps);
   const ImageSize crop = steps.crop.value_or(size);
-  if (crop.height > size.height || crop.width > size.width) {
-    return invalid("cannot crop {}x{} from {}x{} pixels; put a resize in --preprocess", crop.height,
-                   crop.width, size.height, size.width);
+  const bool is_resized = size.height != image.dim(0) || size.width != image.dim(1);
+  if (!is_resized && !steps.crop) return image;
+  if (!is_resized || image.dim(2) < 4) return resize_and_crop(image, size, crop, steps.filter);
+  MI_ASSIGN(const Tensor weighted, premultiplied(image));
+  MI_ASSIGN(const Tensor resized, resize_and_crop(weighted, size, crop, steps.filter));
+  return unpremultiplied(resized);
+}
+
+/// What each level of an image of `stored_depth` becomes.
+std::vector<float> values_of_levels(int stored_depth, const Channel& channel,
+                                    const Preprocessing& steps) {
+  const int32_t stored_white = white_at(stored_depth);
+  const double white = white_at(depth_of(steps).value_or(stored_depth));
+  std::vector<float> values(stored_white + 1);
+  for (int32_t stored = 0; stored <= stored_white; ++stored) {
+    const float level = stored * white / stored_white;
+    const float scaled =
+        steps.keeps_levels ? std::round(level) : level / steps.divisor.value_or(white);
+    values[stored] = (scaled - channel.mean) / channel.deviation;
   }
-  return resize_and_crop(image, size, crop, steps.filter);
+  return values;
 }
 
 bool can_be_channels(int64_t size) { return size == 1 || size == 3 || size == 4; }
@@ -47,42 +83,71 @@ std::optional<Shape> image_axes(const Shape& shape) {
   return shape.slice(shape.rank() - 3, shape.rank());
 }
 
-/// The steps to undo for an output with this many channels.
-Preprocessing scaling_of(const Tensor& output, int64_t channels, const Preprocessing& steps) {
-  if (!is_floating(output.dtype())) {
-    return {.reverses_channels = steps.reverses_channels,
-            .divisor = output.dtype() == DataType::boolean ? 255.0F : 1.0F};
+/// The depth that holds an output of integers.
+Result<int> depth_for_levels(const Tensor& output, std::span<const float> levels) {
+  const auto fits = [&](int depth) {
+    return std::ranges::all_of(levels,
+                               [&](float level) { return level >= 0 && level <= white_at(depth); });
+  };
+  if (size_of(output.dtype()) != 2 && fits(8)) return 8;
+  if (fits(16)) return 16;
+  return invalid(
+      "a PNG image has levels from 0 to 65535, but this {} has others; write it as npy, or clamp "
+      "it with --preprocess depth=8 or depth=16",
+      describe(output));
+}
+
+/// The steps to undo for an output with this many channels, with a depth.
+Result<Preprocessing> scaling_of(const Tensor& output, std::span<const float> values,
+                                 int64_t channels, Preprocessing steps) {
+  if (is_integer(output.dtype())) {
+    if (!steps.depth) {
+      MI_ASSIGN(steps.depth, depth_for_levels(output, values));
+    }
+    return Preprocessing{
+        .reverses_channels = steps.reverses_channels, .depth = steps.depth, .divisor = 1};
   }
+  const bool is_deep = !depth_of(steps) && steps.divisor > 1;
+  steps.depth = steps.depth.value_or(is_deep ? 16 : 8);
   // One channel from a model that treats three differently is a mask, not a picture like its input.
   const bool is_uniform = std::ranges::count(steps.mean, steps.mean[0]) == 3;
-  return channels == 1 && !is_uniform ? Preprocessing() : steps;
+  if (is_floating(output.dtype()) && (channels > 1 || is_uniform)) return steps;
+  return Preprocessing{.reverses_channels = steps.reverses_channels, .depth = steps.depth};
 }
 
 }  // namespace
 
+Result<Shape> preprocessed_shape(ImageSize size, const Preprocessing& steps, int64_t channels) {
+  size = resized_size(size, steps);
+  const auto [height, width] = steps.crop.value_or(size);
+  if (height > size.height || width > size.width) {
+    return invalid("cannot crop {}x{} from {}x{} pixels; put a resize in --preprocess", height,
+                   width, size.height, size.width);
+  }
+  const bool is_last = steps.layout == ImageLayout::channels_last;
+  return is_last ? Shape{height, width, channels} : Shape{channels, height, width};
+}
+
 Result<Tensor> preprocess(const Tensor& image, const Preprocessing& steps, int64_t channels) {
-  MI_ASSIGN(const Tensor coloured, channels == 1 ? to_grey(image) : image);
+  MI_ASSIGN(const Shape shape, preprocessed_shape({image.dim(0), image.dim(1)}, steps, channels));
+  MI_ASSIGN(const Tensor coloured, with_channels(image, channels));
   MI_ASSIGN(const Tensor sized, to_size(coloured, steps));
-  const int64_t height = sized.dim(0);
-  const int64_t width = sized.dim(1);
+  MI_ASSIGN(Tensor result, Tensor::allocate(DataType::float32, shape));
+  const int64_t pixels = sized.dim(0) * sized.dim(1);
   const int64_t stored_channels = sized.dim(2);
   const bool is_last = steps.layout == ImageLayout::channels_last;
-  const Shape shape = is_last ? Shape{height, width, channels} : Shape{channels, height, width};
-  MI_ASSIGN(Tensor result, Tensor::allocate(DataType::float32, shape));
+  const int64_t stride = is_last ? channels : 1;
 
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    float value_of_level[256];
-    for (int level = 0; level < 256; ++level) {
-      value_of_level[level] =
-          (level / steps.divisor - steps.mean[channel]) / steps.deviation[channel];
-    }
-    const int64_t from = steps.reverses_channels ? channels - 1 - channel : channel;
-    const uint8_t* source = sized.data<uint8_t>() + from % stored_channels;
-    float* target = result.mutable_data<float>() + (is_last ? channel : channel * height * width);
-    const int64_t stride = is_last ? channels : 1;
-    for (int64_t pixel = 0; pixel < height * width; ++pixel) {
-      target[pixel * stride] = value_of_level[source[pixel * stored_channels]];
-    }
+  for (int64_t index = 0; index < channels; ++index) {
+    const Channel channel = channel_of(index, channels, steps);
+    const std::vector<float> values = values_of_levels(info_of(sized.dtype()).bits, channel, steps);
+    float* target = result.mutable_data<float>() + (is_last ? index : index * pixels);
+    with_level_type(sized, [&]<class Level>(Level) {
+      const Level* source = sized.data<Level>() + channel.place % stored_channels;
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+        target[pixel * stride] = values[source[pixel * stored_channels]];
+      }
+    });
   }
   return result;
 }
@@ -95,22 +160,26 @@ Result<Tensor> postprocess(const Tensor& output, const Preprocessing& steps) {
   if (!is_numeric(output.dtype()) || !can_be_channels(channels)) {
     return invalid("{} is not one image with 1, 3 or 4 channels", describe(output));
   }
-  MI_ASSIGN(const Tensor values, convert(output, DataType::float32));
-  MI_ASSIGN(Tensor image, allocate_pixels(axes[is_last ? 0 : 1], axes[is_last ? 1 : 2], channels));
-  const Preprocessing scaling = scaling_of(output, channels, steps);
+  MI_ASSIGN(const Tensor floats, convert(output, DataType::float32));
+  const std::span<const float> values = floats.values<float>();
+  MI_ASSIGN(const Preprocessing scaling, scaling_of(output, values, channels, steps));
+  const float white = white_at(*scaling.depth);
+  const float divisor = scaling.divisor.value_or(white);
+  MI_ASSIGN(Tensor image,
+            allocate_pixels(scaling.depth == 16 ? DataType::uint16 : DataType::uint8,
+                            {axes[is_last ? 0 : 1], axes[is_last ? 1 : 2]}, channels));
   const int64_t pixels = image.size() / channels;
 
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    const bool is_alpha = channel == 3;
-    const bool is_reversed = scaling.reverses_channels && channels > 1 && !is_alpha;
-    const float deviation = is_alpha ? 1 : scaling.deviation[channel];
-    const float mean = is_alpha ? 0 : scaling.mean[channel];
-    uint8_t* target = image.mutable_data<uint8_t>() + (is_reversed ? 2 - channel : channel);
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-      const int64_t index = is_last ? pixel * channels + channel : channel * pixels + pixel;
-      const float level = (values.data<float>()[index] * deviation + mean) * scaling.divisor;
-      target[pixel * channels] = level > 0 ? std::lround(std::min(level, 255.0F)) : 0;
-    }
+  for (int64_t index = 0; index < channels; ++index) {
+    const Channel channel = channel_of(index, channels, scaling);
+    with_level_type(image, [&]<class Level>(Level) {
+      Level* target = image.mutable_data<Level>() + channel.place;
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+        const float value = values[is_last ? pixel * channels + index : index * pixels + pixel];
+        const float level = (value * channel.deviation + channel.mean) * divisor;
+        target[pixel * channels] = level > 0 ? std::lround(std::min(level, white)) : 0;
+      }
+    });
   }
   return image;
 }

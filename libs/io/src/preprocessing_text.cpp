@@ -63,6 +63,9 @@ Status apply(std::string_view key, const Values& values, Preprocessing& steps) {
     steps.crop = {sides[0], sides[-1]};
   } else if (key == "divide") {
     MI_ASSIGN(steps.divisor, parse_factor(value, true));
+  } else if (key == "depth") {
+    MI_ASSIGN(const bool is_deep, parse_choice(value, "8", "16"));
+    steps.depth = is_deep ? 16 : 8;
   } else if (key == "filter") {
     MI_ASSIGN(const bool is_cubic, parse_choice(value, "bilinear", "bicubic"));
     steps.filter = is_cubic ? ResizeFilter::bicubic : ResizeFilter::bilinear;
@@ -72,7 +75,8 @@ Status apply(std::string_view key, const Values& values, Preprocessing& steps) {
     MI_ASSIGN(const bool is_last, parse_choice(value, "nchw", "nhwc"));
     steps.layout = is_last ? ImageLayout::channels_last : ImageLayout::channels_first;
   } else {
-    return usage_error("is not one of resize, filter, crop, order, divide, mean, std and layout");
+    return usage_error(
+        "is not one of resize, filter, crop, order, depth, divide, mean, std and layout");
   }
   return {};
 }

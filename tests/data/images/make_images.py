@@ -42,7 +42,9 @@ def save_forms():
     expected = {}
     for name, (image, options) in forms.items():
         image.save(name, **options)
-        expected[name] = np.array(ImageOps.exif_transpose(Image.open(name)).convert("RGB"))
+        upright = ImageOps.exif_transpose(Image.open(name)).convert("RGBA")
+        white = Image.new("RGBA", upright.size, "white")
+        expected[name] = np.array(Image.alpha_composite(white, upright).convert("RGB"))
     levels = expected["grey.png"]
     Image.fromarray(levels[..., 0].astype("u2") * 257).save("16-bit.png")
     return {**expected, "16-bit.png": levels}
@@ -65,5 +67,17 @@ def save_photo():
     }
 
 
+def resized_edges():
+    """These need Pillow 13 or later: old versions always resize the width first."""
+    pixels = np.random.default_rng(0).choice(np.uint8([0, 255]), (24, 20, 4))
+    expected = {"edges": pixels}
+    for mode, image in [(m, Image.fromarray(pixels[..., : len(m)])) for m in ("RGB", "RGBA")]:
+        for height, width in [(37, 31), (17, 13), (9, 33), (40, 7)]:
+            for name in ("bilinear", "bicubic"):
+                resized = image.resize((width, height), Image.Resampling[name.upper()])
+                expected[f"{mode} resize={height}x{width},filter={name}"] = np.array(resized)
+    return expected
+
+
 if __name__ == "__main__":
-    np.savez_compressed("expected.npz", **save_forms(), **save_photo())
+    np.savez_compressed("expected.npz", **save_forms(), **save_photo(), **resized_edges())

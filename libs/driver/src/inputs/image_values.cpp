@@ -7,7 +7,7 @@
 namespace mi {
 namespace {
 
-bool can_be_channels(const Dim& dim) { return dim == 1 || dim == 3; }
+bool is_grey_or_rgb(const Dim& dim) { return dim == 1 || dim == 3; }
 
 /// The last three sizes of the slot. A matrix is one grey image, and so is each of a batch of them.
 Result<Dims> image_dims(const Value& slot) {
@@ -16,10 +16,19 @@ Result<Dims> image_dims(const Value& slot) {
   if (dims.size() < 2 || dims.size() > 4 || !is_numeric(element_type(slot.type))) {
     return invalid("it is an image, but \"{}\" is {}", slot.name, slot.type);
   }
-  if (dims.size() == 2 || (dims.size() == 3 && !dims[0].is_number() && !can_be_channels(dims[2]))) {
-    return Dims{1, dims[dims.size() - 2], dims.back()};
+  const Dim& last = dims.back();
+  const bool ends_in_channels = is_grey_or_rgb(last) || (last == 4 && !dims[1].is_number());
+  if (dims.size() == 2 || (dims.size() == 3 && !dims[0].is_number() && !ends_in_channels)) {
+    return Dims{1, dims[dims.size() - 2], last};
   }
   return Dims(dims.end() - 3, dims.end());
+}
+
+/// Grey and RGB come before RGBA, and channels first before channels last.
+ImageLayout layout_of(const Dims& dims) {
+  const bool is_last =
+      !is_grey_or_rgb(dims[0]) && (is_grey_or_rgb(dims[2]) || (dims[2] == 4 && dims[0] != 4));
+  return is_last ? ImageLayout::channels_last : ImageLayout::channels_first;
 }
 
 }  // namespace
@@ -27,22 +36,28 @@ Result<Dims> image_dims(const Value& slot) {
 Result<Tensor> read_image(std::string_view bytes, const Value& slot, const InputOptions& options) {
   MI_ASSIGN(Preprocessing steps, Preprocessing::parse(options.preprocess));
   MI_ASSIGN(const Dims dims, image_dims(slot));
-  if (!steps.layout && !can_be_channels(dims[0]) && can_be_channels(dims[2])) {
-    steps.layout = ImageLayout::channels_last;
-  }
-  const bool takes_levels = is_integer(slot.type.dtype);
-  if (takes_levels) steps.divisor = 1;
-  const Dim& channels = dims[steps.layout == ImageLayout::channels_last ? 2 : 0];
-
-  MI_ASSIGN(const Tensor image, decode_image(bytes));
-  MI_ASSIGN(const Tensor values, preprocess(image, steps, channels == 1 ? 1 : 3));
-  if (!may_equal(dims, to_dims(values.shape()))) {
+  if (!steps.layout) steps.layout = layout_of(dims);
+  steps.keeps_levels = is_integer(slot.type.dtype);
+  if (steps.keeps_levels && !steps.depth && size_of(slot.type.dtype) == 1) steps.depth = 8;
+  const Dim& wanted = dims[steps.layout == ImageLayout::channels_last ? 2 : 0];
+  const int64_t channels = wanted == 1 || wanted == 4 ? wanted.number() : 3;
+  const auto check_size = [&](int64_t height, int64_t width) -> Status {
+    MI_ASSIGN(const Shape shape, preprocessed_shape({height, width}, steps, channels));
+    if (may_equal(dims, to_dims(shape))) return {};
     return invalid(
-        "it makes a tensor of {}, but \"{}\" is {}; say how to resize it with "
-        "--preprocess",
-        values.shape(), slot.name, slot.type);
-  }
-  if (options.preprocess.empty() && !takes_levels && options.warn) {
+        "it makes a tensor of {}, but \"{}\" is {}; say how to resize it with --preprocess", shape,
+        slot.name, slot.type);
+  };
+
+  // A PNG file's orientation may come after its pixels, so at first either way round will do.
+  MI_ASSIGN(const ImageSize stored, stored_image_size(bytes));
+  if (!check_size(stored.width, stored.height).ok())
+    MI_TRY(check_size(stored.height, stored.width));
+  MI_ASSIGN(const Tensor image, decode_image(bytes));
+  MI_TRY(check_size(image.dim(0), image.dim(1)));
+
+  MI_ASSIGN(const Tensor values, preprocess(image, steps, channels));
+  if (options.preprocess.empty() && !steps.keeps_levels && options.warn) {
     options.warn("with no --preprocess, pixels go from 0 to 1 and nothing else is done to them");
   }
   const bool is_matrix = slot.type.shape && slot.type.shape->size() == 2;

@@ -1,7 +1,8 @@
 #include "codecs.h"
 
-const mi::ImageCodecs* mi_image_codecs_v1() {
-  static constexpr mi::ImageCodecs codecs = {mi::codecs::decode_jpeg, mi::codecs::decode_png,
-                                             mi::codecs::encode_png};
+const mi::ImageCodecs* mi_image_codecs_v2() {
+  using namespace mi::codecs;
+  static constexpr mi::ImageCodecs codecs = {
+      {read_jpeg_size, decode_jpeg}, {read_png_size, decode_png}, mi::codecs::encode_png};
   return &codecs;
 }

@@ -8,7 +8,10 @@
 
 namespace mi::codecs {
 
+Result<ImageSize> read_jpeg_size(std::string_view bytes);
 Result<StoredImage> decode_jpeg(std::string_view bytes);
+
+Result<ImageSize> read_png_size(std::string_view bytes);
 Result<StoredImage> decode_png(std::string_view bytes);
 Result<std::string> encode_png(const Tensor& pixels);
 

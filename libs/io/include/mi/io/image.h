@@ -5,15 +5,23 @@
 
 #include "mi/core/tensor.h"
 
-// An image is a uint8 tensor [height, width, channels]. The codecs are loaded on first use.
+// An image is a uint8 or uint16 tensor [height, width, channels], whose channels are grey, grey and
+// alpha, RGB or RGBA. The codecs are loaded on first use.
 
 namespace mi {
 
-/// Decodes a JPEG or PNG file to grey or RGB, upright. A palette and CMYK become RGB, 16 bits
-/// become 8, and alpha is dropped.
+struct ImageSize {
+  int64_t height = 0;
+  int64_t width = 0;
+};
+
+/// The size in a JPEG or PNG file's header. Turning the image upright may swap its sides.
+Result<ImageSize> stored_image_size(std::string_view bytes);
+
+/// Decodes a JPEG or PNG file, upright. A palette and CMYK become RGB, a transparent colour becomes
+/// alpha, and fewer than 8 bits become 8.
 Result<Tensor> decode_image(std::string_view bytes);
 
-/// Takes grey, RGB or RGBA.
 Result<std::string> encode_png(const Tensor& image);
 
 }  // namespace mi

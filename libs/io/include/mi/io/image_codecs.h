@@ -3,28 +3,34 @@
 #include <string>
 #include <string_view>
 
-#include "mi/core/tensor.h"
+#include "mi/io/image.h"
 
 // What the image_codecs module offers. Everyone else goes through mi/io/image.h.
 
 namespace mi {
 
 struct StoredImage {
-  /// uint8 [height, width, 1 or 3], as the file has them.
+  /// Not yet turned upright.
   Tensor pixels;
-  /// The Exif data from its TIFF header on, or nothing.
+  /// The two kinds of metadata that can hold an orientation. Either may be empty.
   std::string exif;
+  std::string xmp;
+};
+
+struct ImageDecoder {
+  Result<ImageSize> (*read_size)(std::string_view bytes);
+  Result<StoredImage> (*decode)(std::string_view bytes);
 };
 
 struct ImageCodecs {
-  Result<StoredImage> (*decode_jpeg)(std::string_view bytes);
-  Result<StoredImage> (*decode_png)(std::string_view bytes);
+  ImageDecoder jpeg;
+  ImageDecoder png;
   Result<std::string> (*encode_png)(const Tensor& pixels);
 };
 
 /// Refuses sizes that only a damaged or hostile file claims.
-Result<Tensor> allocate_pixels(int64_t height, int64_t width, int64_t channels);
+Result<Tensor> allocate_pixels(DataType dtype, ImageSize size, int64_t channels);
 
 }  // namespace mi
 
-extern "C" const mi::ImageCodecs* mi_image_codecs_v1();
+extern "C" const mi::ImageCodecs* mi_image_codecs_v2();

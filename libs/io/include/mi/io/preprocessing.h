@@ -4,14 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "mi/core/tensor.h"
+#include "mi/io/image.h"
 
 namespace mi {
-
-struct ImageSize {
-  int64_t height = 0;
-  int64_t width = 0;
-};
 
 enum class ResizeFilter { bilinear, bicubic };
 enum class ImageLayout { channels_first, channels_last };
@@ -25,8 +20,14 @@ struct Preprocessing {
   /// Taken from the centre.
   std::optional<ImageSize> crop;
   bool reverses_channels = false;
+  /// 8 or 16: the bits of the levels that the next members count. Nothing leaves it to those
+  /// members' sizes, and then to the image.
+  std::optional<int> depth;
+  /// For an input of integers: levels are whole, and are not divided.
+  bool keeps_levels = false;
   /// A value is `(level / divisor - mean) / deviation`, with the channels in their new order.
-  float divisor = 255;
+  /// Without a divisor, levels are divided by that of white. Alpha is only divided.
+  std::optional<float> divisor;
   std::array<float, 3> mean = {0, 0, 0};
   std::array<float, 3> deviation = {1, 1, 1};
   /// Nothing leaves it to the model's shape.
@@ -37,12 +38,15 @@ struct Preprocessing {
   static Result<Preprocessing> parse(std::string_view text);
 };
 
-/// A float32 tensor of rank 3, with 1 or 3 `channels` whatever the image has. Resizing averages
-/// over all the pixels that it covers, as Pillow and torchvision do.
+/// The shape that `preprocess` gives an image of this size.
+Result<Shape> preprocessed_shape(ImageSize size, const Preprocessing& steps, int64_t channels);
+
+/// A float32 tensor of rank 3, with 1, 3 or 4 `channels` whatever the image has. With fewer than 4,
+/// the image is composited on white. Resizing is Pillow's.
 Result<Tensor> preprocess(const Tensor& image, const Preprocessing& steps, int64_t channels);
 
-/// The image that a model's output shows. Integers are levels; floats have the scaling and the
-/// channel order of `steps` undone. Both are clamped.
+/// The image that a model's output shows. Integers are levels, and get the depth that holds them.
+/// Floats have the scaling of `steps` undone, and are clamped.
 Result<Tensor> postprocess(const Tensor& output, const Preprocessing& steps);
 
 }  // namespace mi
