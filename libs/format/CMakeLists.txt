@@ -11,3 +11,8 @@ add_custom_command(
 target_sources(format PRIVATE ${generated}/graph_generated.h)
 target_include_directories(format SYSTEM PRIVATE
   ${generated} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(src/checksum_avx2.cpp PROPERTIES
+    COMPILE_OPTIONS "-mavx2;-O3" SKIP_PRECOMPILE_HEADERS ON)
+endif()

@@ -3,7 +3,7 @@
 import struct
 
 import pytest
-from support.mi_files import REQUIRED, Section, put_together, take_apart
+from support.mi_files import REQUIRED, Section, block_checksums, put_together, take_apart
 from support.tools import ROOT
 
 KEPT = sorted((ROOT / "tests" / "data" / "format").glob("*.mi"))
@@ -15,8 +15,14 @@ def sections(mlp_mi):
 
 
 def test_a_file_is_laid_out_as_its_manual_says(mlp_mi, sections):
-    assert [section.kind for section in sections] == [1, 2]
+    assert [section.kind for section in sections] == [1, 2, 3]
+    assert sections[2].data == block_checksums(sections[1].data)
     assert put_together(sections) == mlp_mi.read_bytes()
+
+
+def test_each_block_of_weights_has_its_checksum():
+    _, weights, checksums = take_apart((KEPT[0].parent / "checked_blocks.mi").read_bytes())
+    assert len(checksums.data) > 8 and checksums.data == block_checksums(weights.data)
 
 
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: path.stem)
@@ -51,7 +57,7 @@ def test_an_optional_section_is_ignored(mi_inspect, mlp_mi, sections):
     mi_inspect("-", "--verify", stdin=file)
 
 
-def test_only_verifying_or_copying_reads_the_weights(mi_inspect, mi_import, mlp_mi, sections):
+def test_a_damaged_file_can_be_listed_but_not_copied(mi_inspect, mi_import, mlp_mi, sections):
     file = bytearray(mlp_mi.read_bytes())
     file[file.index(sections[1].data)] ^= 1
     mi_inspect("-", "--topo", stdin=file)

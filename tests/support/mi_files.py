@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass
 
 SIGNATURE = b"\x89MIF\r\n\x1a\n"
-GRAPH, WEIGHTS = 1, 2
+GRAPH, WEIGHTS, BLOCK_CHECKSUMS = 1, 2, 3
 REQUIRED = 1
 
 _xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
@@ -15,6 +15,10 @@ _xxh3.restype = ctypes.c_uint64
 
 def checksum(data):
     return struct.pack("<Q", _xxh3(bytes(data), len(data)))
+
+
+def block_checksums(weights):
+    return b"".join(checksum(weights[at : at + 16384]) for at in range(0, len(weights), 16384))
 
 
 @dataclass

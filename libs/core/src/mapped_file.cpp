@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "mappings.h"
 #include "mi/core/file.h"
 #include "mi/core/file_roles.h"
 #include "mi/core/memory.h"
@@ -18,7 +19,8 @@ namespace {
 class InputFile {
  public:
   explicit InputFile(const std::string& path)
-      : name_(input_name(path)),
+      : path_(path),
+        name_(input_name(path)),
         descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     const bool is_open = descriptor_ >= 0 && fstat(descriptor_, &metadata_) == 0;
     status_ = is_open ? declare_input(descriptor_, name_) : failure();
@@ -45,9 +47,13 @@ class InputFile {
     if (start == MAP_FAILED) return failure();  // NOLINT(performance-no-int-to-ptr)
     // What is not in the page cache yet is then read into huge pages, where the system has them.
     if (offset == 0) madvise(start, mapped, MADV_HUGEPAGE);
-    return SharedBytes{
-        .bytes = std::span(static_cast<const std::byte*>(start), mapped).subspan(slack),
-        .owner = std::shared_ptr<void>(start, [mapped](void* pages) { munmap(pages, mapped); })};
+    const std::shared_ptr<void> owner(start, [mapped](void* address) {
+      remove_mapping(address);
+      munmap(address, mapped);
+    });
+    const std::span pages(static_cast<const std::byte*>(start), mapped);
+    add_mapping(pages, path_, metadata_);
+    return SharedBytes{pages.subspan(slack), owner};
   }
 
   Result<SharedBytes> read_to_end() const {
@@ -75,6 +81,7 @@ class InputFile {
     return invalid("cannot read {}: {}", name_, std::strerror(errno));
   }
 
+  std::string path_;
   std::string name_;
   int descriptor_;
   struct stat metadata_ = {};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "graph_generated.h"
@@ -28,6 +29,13 @@ Result<Tensor> checked_elements(Tensor tensor) {
   return invalid("a bool tensor holds a value other than 0 and 1");
 }
 
+Result<Tensor> checked_weight(const StoredWeight& weight) {
+  ThreadPool this_thread(1);
+  MI_TRY(weight.guard->check(std::array{weight.bytes()}, this_thread));
+  MI_TRY(weight.guard->intact());
+  return checked_elements(weight.unchecked);
+}
+
 Status check_container(DataType dtype, const std::vector<Tensor>& members) {
   const bool fits = dtype == DataType::map
                         ? members.size() == 2 && members[0].size() == members[1].size()
@@ -38,8 +46,8 @@ Status check_container(DataType dtype, const std::vector<Tensor>& members) {
 /// Reads a buffer that has passed the verifier, which vouches for offsets but not for meaning.
 class Decoder {
  public:
-  Decoder(size_t section_size, const SharedBytes& weights)
-      : unread_(section_size), weights_(weights) {}
+  Decoder(size_t section_size, const SharedBytes& weights, std::shared_ptr<WeightGuard> guard)
+      : unread_(section_size), weights_(weights), guard_(std::move(guard)) {}
 
   Result<Graph> decode(const stored::Model& model) {
     constants_.reserve(model.constants()->size());
@@ -135,7 +143,8 @@ class Decoder {
       return malformed("a weight is misaligned, or lies outside the weights section");
     }
     const Tensor view = Tensor::view(dtype, shape, weights_.bytes.data() + offset, weights_.owner);
-    return Constant(dtype, shape, [view] { return checked_elements(view); });
+    const StoredWeight weight = {view, guard_};
+    return Constant(weight, [weight] { return checked_weight(weight); });
   }
 
   Result<Dims> dims(const flatbuffers::Vector<flatbuffers::Offset<stored::Dim>>& source) {
@@ -303,6 +312,7 @@ class Decoder {
 
   size_t unread_;
   const SharedBytes& weights_;
+  std::shared_ptr<WeightGuard> guard_;
   std::vector<Constant> constants_;
 };
 
@@ -319,9 +329,10 @@ bool passes_verifier(std::span<const std::byte> section) {
 
 }  // namespace
 
-Result<Graph> decode_graph(std::span<const std::byte> section, const SharedBytes& weights) {
+Result<Graph> decode_graph(std::span<const std::byte> section, const SharedBytes& weights,
+                           const std::shared_ptr<WeightGuard>& guard) {
   if (!passes_verifier(section)) return malformed("it is not a sound FlatBuffer");
-  return Decoder(section.size(), weights).decode(*stored::GetModel(section.data()));
+  return Decoder(section.size(), weights, guard).decode(*stored::GetModel(section.data()));
 }
 
 }  // namespace mi::format

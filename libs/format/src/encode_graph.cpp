@@ -1,9 +1,11 @@
 #include <unordered_map>
+#include <unordered_set>
 
 #include "graph_generated.h"
 #include "graph_section.h"
 #include "mi/core/arithmetic.h"
 #include "mi/core/memory.h"
+#include "mi/graph/bodies.h"
 #include "mi/graph/host_object.h"
 #include "mi/graph/order.h"
 
@@ -17,6 +19,27 @@ using flatbuffers::Offset;
 bool belongs_with_weights(const Constant& constant) {
   if (!is_numeric(constant.dtype()) || constant.byte_size() == 0) return false;
   return is_floating(constant.dtype()) || constant.shape().element_count() > max_tracked_elements;
+}
+
+/// Opening a model also reads small tensors of floats, which therefore lie together at the start.
+bool lies_in_front(const Constant& constant) {
+  return belongs_with_weights(constant) && constant.shape().element_count() <= max_tracked_elements;
+}
+
+int64_t size_of_front(const Graph& graph, std::unordered_set<const void*>& seen, int depth) {
+  int64_t size = 0;
+  for (const ValueId id : graph.values()) {
+    const std::optional<Constant>& constant = graph.value(id).constant;
+    if (constant && lies_in_front(*constant) && seen.insert(constant->identity()).second) {
+      size += round_up(constant->byte_size(), buffer_alignment);
+    }
+  }
+  for (const NodeId id : graph.nodes()) {
+    for (const auto& [name, body] : bodies_of(graph.node(id))) {
+      if (depth < max_nesting) size += size_of_front(*body, seen, depth + 1);
+    }
+  }
+  return size;
 }
 
 /// The inputs in order, then the other values that have a source.
@@ -56,15 +79,26 @@ class Positions {
 class Encoder {
  public:
   Result<EncodedGraph> encode(const Graph& model) {
+    std::unordered_set<const void*> seen;
+    back_.end = size_of_front(model, seen, 0);
     MI_ASSIGN(const auto root, graph(model, 0));
     const auto constants = builder_.CreateVector(constants_);
     FinishModelBuffer(builder_, stored::CreateModel(builder_, root, constants));
     const auto buffer = std::make_shared<flatbuffers::DetachedBuffer>(builder_.Release());
-    result_.section = {std::as_bytes(std::span(buffer->data(), buffer->size())), buffer};
-    return std::move(result_);
+    EncodedGraph result = {{std::as_bytes(std::span(buffer->data(), buffer->size())), buffer},
+                           std::move(front_.weights),
+                           back_.weights.empty() ? front_.end : back_.end};
+    result.weights.insert(result.weights.end(), back_.weights.begin(), back_.weights.end());
+    return result;
   }
 
  private:
+  /// A part of the weights section.
+  struct Region {
+    std::vector<Weight> weights;
+    int64_t end = 0;
+  };
+
   /// A FlatBuffer ends at 2 GiB. This leaves ample room for whatever is not counted beforehand.
   Status make_room(size_t bytes) const {
     constexpr size_t max_size = size_t{1} << 30;
@@ -124,9 +158,10 @@ class Encoder {
       MI_ASSIGN(const Tensor contents, source.load());
       return tensor(contents, 0);
     }
-    const int64_t offset = round_up(result_.weights_size, buffer_alignment);
-    result_.weights.push_back({value.name, source});
-    result_.weights_size = offset + source.byte_size();
+    Region& region = lies_in_front(source) ? front_ : back_;
+    const int64_t offset = round_up(region.end, buffer_alignment);
+    region.weights.push_back({value.name, source});
+    region.end = offset + source.byte_size();
     MI_ASSIGN(const auto shape, numbers(source.shape().dims()));
     const auto dtype = static_cast<uint8_t>(source.dtype());
     return stored::CreateTensor(builder_, dtype, shape, 0, 0, 0, offset);
@@ -275,7 +310,8 @@ class Encoder {
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<Offset<stored::Tensor>> constants_;
   std::unordered_map<const void*, int32_t> indices_;
-  EncodedGraph result_;
+  Region front_;
+  Region back_;
 };
 
 }  // namespace

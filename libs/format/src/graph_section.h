@@ -4,6 +4,7 @@
 
 #include "mi/core/file.h"
 #include "mi/graph/graph.h"
+#include "mi/graph/stored_weight.h"
 
 // Turns a graph into the FlatBuffer of graph.fbs, and back.
 namespace mi::format {
@@ -24,7 +25,7 @@ struct Weight {
 
 struct EncodedGraph {
   SharedBytes section;
-  /// In the order in which nodes first use them. Each starts at the next multiple of 64 bytes.
+  /// In their order in the file. Each starts at the next multiple of 64 bytes.
   std::vector<Weight> weights;
   int64_t weights_size = 0;
 };
@@ -32,7 +33,8 @@ struct EncodedGraph {
 /// Loads no constant that goes in the weights section.
 Result<EncodedGraph> encode_graph(const Graph& graph);
 
-/// Trusts nothing in `section`. The graph's weights are views of `weights`.
-Result<Graph> decode_graph(std::span<const std::byte> section, const SharedBytes& weights);
+/// Trusts nothing in `section`. The graph's weights are views of `weights`, which `guard` checks.
+Result<Graph> decode_graph(std::span<const std::byte> section, const SharedBytes& weights,
+                           const std::shared_ptr<WeightGuard>& guard);
 
 }  // namespace mi::format

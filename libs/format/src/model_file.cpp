@@ -2,6 +2,7 @@
 
 #include "graph_section.h"
 #include "sections.h"
+#include "weight_blocks.h"
 
 namespace mi {
 
@@ -9,10 +10,41 @@ using format::Section;
 using format::SectionKind;
 using format::SectionReader;
 
+namespace {
+
+using Progress = std::function<void(int64_t done, int64_t total)>;
+
+/// Writes the weights section, and then that of its checksums.
+Status write_weights(const std::vector<format::Weight>& weights, format::SectionWriter& writer,
+                     const Progress& progress) {
+  int64_t total = 0;
+  for (const format::Weight& weight : weights) {
+    total += weight.constant.byte_size();
+  }
+  format::BlockChecksums checksums;
+  int64_t done = 0;
+  for (const format::Weight& weight : weights) {
+    MI_ASSIGN(const Tensor tensor, weight.constant.load().context("weight \"{}\"", weight.name));
+    for (const std::span<const std::byte> bytes :
+         {writer.padding(), std::span(tensor.data(), tensor.byte_size())}) {
+      checksums.add(bytes);
+      MI_TRY(writer.write(bytes));
+    }
+    if (const StoredWeight* stored = weight.constant.stored()) MI_TRY(stored->guard->intact());
+    done += tensor.byte_size();
+    if (progress) progress(done, total);
+  }
+  writer.end_section();
+  MI_TRY(writer.write(checksums.finish()));
+  writer.end_section();
+  return {};
+}
+
+}  // namespace
+
 bool is_model_file(std::span<const std::byte> bytes) { return format::has_signature(bytes); }
 
-Status write_model_file(const Graph& graph, const std::string& path,
-                        const std::function<void(int64_t done, int64_t total)>& progress) {
+Status write_model_file(const Graph& graph, const std::string& path, const Progress& progress) {
   MI_ASSIGN(const format::EncodedGraph encoded, format::encode_graph(graph));
   const uint64_t weights_size = encoded.weights_size;
   MI_ASSIGN(OutputFile file, OutputFile::create(path));
@@ -21,22 +53,11 @@ Status write_model_file(const Graph& graph, const std::string& path,
       {{.kind = SectionKind::graph,
         .flags = Section::required,
         .size = encoded.section.bytes.size()},
-       {.kind = SectionKind::weights, .flags = Section::required, .size = weights_size}});
-  MI_TRY(writer.write_aligned(encoded.section.bytes));
+       {.kind = SectionKind::weights, .flags = Section::required, .size = weights_size},
+       {.kind = SectionKind::block_checksums, .size = format::block_checksums_size(weights_size)}});
+  MI_TRY(writer.write(encoded.section.bytes));
   writer.end_section();
-
-  int64_t total = 0;
-  for (const format::Weight& weight : encoded.weights) {
-    total += weight.constant.byte_size();
-  }
-  int64_t done = 0;
-  for (const format::Weight& weight : encoded.weights) {
-    MI_ASSIGN(const Tensor tensor, weight.constant.load().context("weight \"{}\"", weight.name));
-    MI_TRY(writer.write_aligned(std::span(tensor.data(), tensor.byte_size())));
-    done += tensor.byte_size();
-    if (progress) progress(done, total);
-  }
-  writer.end_section();
+  MI_TRY(write_weights(encoded.weights, writer, progress));
   return writer.finish();
 }
 
@@ -44,8 +65,9 @@ Result<Graph> read_model_file(const SharedBytes& file) {
   MI_ASSIGN(const SectionReader sections, SectionReader::open(file.bytes));
   MI_ASSIGN(const std::span<const std::byte> graph, sections.find(SectionKind::graph));
   MI_ASSIGN(const std::span<const std::byte> weights, sections.find(SectionKind::weights));
+  MI_ASSIGN(const std::shared_ptr<WeightGuard> guard, format::guard_weights(file, sections));
   MI_TRY(sections.verify(SectionKind::graph));
-  return format::decode_graph(graph, {weights, file.owner});
+  return format::decode_graph(graph, {weights, file.owner}, guard);
 }
 
 Status verify_model_file(const SharedBytes& file) {

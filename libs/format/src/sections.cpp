@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstring>
 
+#include "checksum.h"
 #include "mi/core/arithmetic.h"
 #include "mi/core/granularity.h"
 #include "mi/core/memory.h"
@@ -43,26 +44,15 @@ std::span<const std::byte> bytes_of(const T& object) {
   return std::as_bytes(std::span(&object, 1));
 }
 
-uint64_t checksum_of(std::span<const std::byte> bytes) {
-  return XXH3_64bits(bytes.data(), bytes.size());
-}
-
-uint64_t checksum_of(const Header& header) {
+uint64_t header_checksum(const Header& header) {
   return checksum_of(bytes_of(header).first(offsetof(Header, checksum)));
-}
-
-std::span<const std::byte> padding_after(uint64_t position) {
-  return std::span(zeros).first(round_up(position, buffer_alignment) - position);
 }
 
 std::string name_of(SectionKind kind) {
   if (kind == SectionKind::graph) return "the graph";
   if (kind == SectionKind::weights) return "the weights";
+  if (kind == SectionKind::block_checksums) return "the checksums of the weights";
   return fmt::format("section kind {}", static_cast<uint32_t>(kind));
-}
-
-Status damaged(std::string_view part) {
-  return invalid("the file is damaged in {}; import the model again", part);
 }
 
 Status truncated(size_t size, uint64_t needed) {
@@ -83,7 +73,8 @@ Result<Header> read_header(std::span<const std::byte> file) {
   if (header.version > current_version) {
     return too_new(fmt::format("the newer format version {}", header.version));
   }
-  if (header.version == 0 || header.checksum != checksum_of(header)) return damaged("the header");
+  if (header.version == 0 || header.checksum != header_checksum(header))
+    return damaged("the header");
   if (const uint64_t unknown = header.required_features & ~known_features; unknown != 0) {
     return too_new(fmt::format("required feature {}", std::countr_zero(unknown)));
   }
@@ -113,6 +104,10 @@ Result<std::vector<Section>> read_table(std::span<const std::byte> file, const H
 
 }  // namespace
 
+Status damaged(std::string_view part) {
+  return invalid("the file is damaged in {}; import the model again", part);
+}
+
 bool has_signature(std::span<const std::byte> bytes) {
   return bytes.size() >= signature.size() &&
          std::memcmp(bytes.data(), signature.data(), signature.size()) == 0;
@@ -133,10 +128,15 @@ Result<SectionReader> SectionReader::open(std::span<const std::byte> file) {
       return damaged("the section table");
     }
     end = section.offset + section.size;
-    const bool known = section.kind == SectionKind::graph || section.kind == SectionKind::weights;
+    const bool known =
+        section.kind >= SectionKind::graph && section.kind <= SectionKind::block_checksums;
     if (!known && (section.flags & Section::required) != 0) return too_new(name_of(section.kind));
   }
   return reader;
+}
+
+bool SectionReader::has(SectionKind kind) const {
+  return std::ranges::count(sections_, kind, &Section::kind) > 0;
 }
 
 Result<std::span<const std::byte>> SectionReader::find(SectionKind kind) const {
@@ -195,21 +195,20 @@ SectionWriter::SectionWriter(OutputFile file, std::vector<Section> sections)
     section.offset = header.table_offset;
     header.table_offset = round_up(section.offset + section.size, buffer_alignment);
   }
-  header.checksum = checksum_of(header);
+  header.checksum = header_checksum(header);
   gather(bytes_of(header));
 }
 
 SectionWriter::~SectionWriter() = default;
 
-Status SectionWriter::write_aligned(std::span<const std::byte> bytes) {
-  MI_TRY(write(padding_after(position_)));
-  return write(bytes);
+std::span<const std::byte> SectionWriter::padding() const {
+  return std::span(zeros).first(round_up(position_, buffer_alignment) - position_);
 }
 
 void SectionWriter::end_section() {
   sections_[current_++].checksum = checksum_->value();
   *checksum_ = Checksum();
-  gather(padding_after(position_));
+  gather(padding());
 }
 
 Status SectionWriter::finish() {

@@ -10,7 +10,7 @@
 // The table comes last so that a file can be written in one pass, even into a pipe.
 namespace mi::format {
 
-enum class SectionKind : uint32_t { graph = 1, weights = 2 };
+enum class SectionKind : uint32_t { graph = 1, weights = 2, block_checksums = 3 };
 
 /// A row of the section table, as it is stored.
 struct Section {
@@ -21,14 +21,21 @@ struct Section {
   uint64_t offset;
   uint64_t size;
   uint64_t checksum;
+
+  bool operator==(const Section&) const = default;
 };
 
 bool has_signature(std::span<const std::byte> bytes);
+
+Status damaged(std::string_view part);
 
 /// The sections of a file whose header and table have been checked.
 class SectionReader {
  public:
   static Result<SectionReader> open(std::span<const std::byte> file);
+
+  bool has(SectionKind kind) const;
+  bool has_same_table(const SectionReader& other) const { return sections_ == other.sections_; }
 
   /// The bytes of a section that must be there. This reads none of them.
   Result<std::span<const std::byte>> find(SectionKind kind) const;
@@ -52,8 +59,10 @@ class SectionWriter {
   SectionWriter(OutputFile file, std::vector<Section> sections);
   ~SectionWriter();
 
-  /// Adds to the current section, after zeros up to a multiple of 64 bytes.
-  Status write_aligned(std::span<const std::byte> bytes);
+  /// Adds to the current section.
+  Status write(std::span<const std::byte> bytes);
+  /// The zeros that lead up to the next multiple of 64 bytes.
+  std::span<const std::byte> padding() const;
   void end_section();
 
   /// Writes the table and commits the file.
@@ -62,7 +71,6 @@ class SectionWriter {
  private:
   class Checksum;
 
-  Status write(std::span<const std::byte> bytes);
   void gather(std::span<const std::byte> bytes);
   Status flush();
 

@@ -1,11 +1,14 @@
 #include "mi/graph/constant.h"
 
+#include "mi/graph/stored_weight.h"
+
 namespace mi {
 
 struct Constant::Source {
   DataType dtype;
   Shape shape;
   Loader loader;
+  std::unique_ptr<const StoredWeight> stored;
 };
 
 Constant::Constant(const Tensor& tensor)
@@ -13,6 +16,13 @@ Constant::Constant(const Tensor& tensor)
 
 Constant::Constant(DataType dtype, const Shape& shape, Loader loader)
     : source_(std::make_shared<Source>(Source{dtype, shape, std::move(loader)})) {}
+
+Constant::Constant(const StoredWeight& weight, Loader loader)
+    : source_(std::make_shared<Source>(Source{weight.unchecked.dtype(), weight.unchecked.shape(),
+                                              std::move(loader),
+                                              std::make_unique<StoredWeight>(weight)})) {}
+
+const StoredWeight* Constant::stored() const { return source_->stored.get(); }
 
 DataType Constant::dtype() const { return source_->dtype; }
 

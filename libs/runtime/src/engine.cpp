@@ -49,6 +49,8 @@ const Graph& Engine::graph() const { return state_->program->graph; }
 
 const Backend& Engine::backend() const { return *state_->target.backend; }
 
+Status Engine::intact() const { return state_->program->checks.intact(); }
+
 int Engine::threads() const { return state_->pool->size(); }
 
 ThreadPool& Engine::pool() const { return *state_->pool; }

@@ -30,6 +30,7 @@ Interpreter::Interpreter(const Program& program, SessionResources& resources)
 Result<std::span<const Tensor>> Interpreter::run(std::span<const Tensor> inputs,
                                                  StepObserver* observer) {
   const Graph& graph = program_->graph;
+  MI_TRY(program_->checks.before_run(resources_.pool));
   MI_TRY(check_input_contents(graph, inputs));
   for (size_t i = 0; i < inputs.size(); ++i) {
     values_[graph.inputs()[i].index] = inputs[i];
@@ -139,6 +140,9 @@ Status Interpreter::run_step(const BoundStep& step, const kernels::Resources& re
       return run_disabled(*node.instruction, call);
     return step.on_backend ? step.on_backend(call) : execute(op, node.working_types, call);
   };
+  if (const StoredWeight* table = node.instruction->table) {
+    MI_TRY(check_rows(*table, call.input(1), resources.pool));
+  }
   if (observer != nullptr) MI_TRY(observer->before(step.step, call));
   const Status status = do_work();
   if (!status.ok()) return status.context("{}", describe(*node.instruction->node));

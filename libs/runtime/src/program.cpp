@@ -55,6 +55,8 @@ Status load_constants(Program& program, std::span<const NodeId> order, const Pro
       contents = previous->constants[id.index];
     } else if (value.data.defined() || !value.constant) {
       contents = value.data;
+    } else if (value.constant->stored() && value.constant->dtype() != DataType::boolean) {
+      contents = value.constant->stored()->unchecked;  // `Program::checks` sees to it.
     } else {
       MI_ASSIGN(contents, value.constant->load().context("weight \"{}\"", value.name));
     }
@@ -172,6 +174,7 @@ Result<std::unique_ptr<Program>> compile_program(Graph graph, const Backend& bac
     program->instructions.push_back(*std::move(instruction));
   }
   index_instructions(*program);
+  program->checks.plan(*program);
   return program;
 }
 

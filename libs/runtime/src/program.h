@@ -6,6 +6,7 @@
 
 #include "mi/ops/slot_mask.h"
 #include "mi/runtime/backend.h"
+#include "weight_checks.h"
 
 namespace mi {
 
@@ -31,6 +32,8 @@ struct Instruction {
   std::shared_ptr<const Compilation> compilation;
   /// By the name of their attribute.
   std::map<std::string_view, std::unique_ptr<Program>> bodies;
+  /// Input 0, if the rows that it looks up there have to be checked first.
+  const StoredWeight* table = nullptr;
 };
 
 /// A compiled graph. It never changes, so sessions share it.
@@ -47,6 +50,7 @@ struct Program {
   /// By value index: the position of the last instruction that reads it. For an output of the
   /// graph, the position past the last instruction.
   std::vector<size_t> last_use;
+  WeightChecks checks;
 };
 
 /// If `graph` is an edited clone of the graph of `previous`, what has not changed is shared.

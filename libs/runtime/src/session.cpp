@@ -33,6 +33,12 @@ struct Session::State {
     return {};
   }
 
+  Result<std::span<const Tensor>> run(std::span<const Tensor> inputs, StepObserver* observer) {
+    Result<std::span<const Tensor>> results = interpreter.run(inputs, observer);
+    MI_TRY(interpreter.program().checks.intact());
+    return results;
+  }
+
   void choose_caches() {
     interpreter.use_caches(states.choose_caches(interpreter.program(), interpreter.switches()));
   }
@@ -54,10 +60,10 @@ Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs,
                                              StepObserver* observer) {
   state_->resources.kept.clear();
   States& states = state_->states;
-  if (states.empty()) return state_->interpreter.run(inputs, observer);
+  if (states.empty()) return state_->run(inputs, observer);
   MI_ASSIGN(const std::span<const Tensor> filled, states.fill_inputs(state_->graph(), inputs));
   state_->resources.state_grows = states.have_grown();
-  MI_ASSIGN(const std::span<const Tensor> results, state_->interpreter.run(filled, observer));
+  MI_ASSIGN(const std::span<const Tensor> results, state_->run(filled, observer));
   return states.take_outputs(results);
 }
 

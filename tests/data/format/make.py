@@ -224,6 +224,13 @@ def byte_layers():
     return proto, {"x": random_floats(1, 5, 4, 6)}
 
 
+def checked_blocks():
+    """Weights that fill two blocks with checksums, the second in part."""
+    nodes = [node("Gemm", "x w b", "y")]
+    proto = model(nodes, {"x": [2, 90]}, {"y": None}, random_weights(w=(90, 48), b=(48,)))
+    return proto, {"x": random_floats(2, 90)}
+
+
 def keep(build, *flags):
     path = Path(__file__).with_name(f"{build.__name__}.mi")
     if path.exists():
@@ -243,4 +250,5 @@ if __name__ == "__main__":
     keep(transposed_convolution)
     keep(head_ranges)
     keep(byte_layers)
+    keep(checked_blocks)
     keep(bfloat16, "--precision", "bf16")

@@ -234,7 +234,7 @@ TEST_F(ModelFile, VerifyingNoticesAChangeToAnyByte) {
   }
 }
 
-TEST_F(ModelFile, OpeningChecksTheGraphButDoesNotReadTheWeights) {
+TEST_F(ModelFile, OnlyDamageToTheGraphKeepsAFileFromOpening) {
   const std::string bytes(
       written(graph_of({floats({1}, {std::bit_cast<float>(0x57575757)})})).text());
   const auto changed_at = [&](const char* text) {

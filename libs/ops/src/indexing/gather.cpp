@@ -9,14 +9,15 @@ namespace mi {
 namespace {
 
 constexpr Operator gather(std::string_view name, std::string_view attributes,
-                          Status (*infer)(Inference&), Status (*forward)(Call&)) {
+                          Status (*infer)(Inference&), Status (*forward)(Call&),
+                          bool looks_up = false) {
   return {.name = name,
           .signature = "(data: T, indices: int64) -> (y: T)",
           .types = "T: tensor",
           .attributes = attributes,
           .infer = infer,
           .forward = forward,
-          .traits = {.rearranges = true}};
+          .traits = {.rearranges = true, .looks_up = looks_up}};
 }
 
 Status infer_gather(Inference& node) {
@@ -34,7 +35,8 @@ Status forward_gather(Call& call) {
   return {};
 }
 
-MI_REGISTER_OPERATOR(gather("Gather", "axis: int = 0", infer_gather, forward_gather));
+MI_REGISTER_OPERATOR(gather("Gather", "axis: int = 0", infer_gather, forward_gather,
+                            /*looks_up=*/true));
 
 /// Fills output 0 with as many equal slices of input 0 as there are positions.
 Status take_slices(Call& call, Positions positions) {

@@ -17,10 +17,11 @@ Status write_model_file(const Graph& graph, const std::string& path,
                         const std::function<void(int64_t done, int64_t total)>& progress = {});
 
 /// Checks a `.mi` file's structure and bounds. The graph's constants are the file's own bytes,
-/// which they keep alive. Only inputs and constants have types until the graph is inferred.
+/// which they keep alive, and are checked against their checksums when they are first loaded or
+/// run. Only inputs and constants have types until the graph is inferred.
 Result<Graph> read_model_file(const SharedBytes& file);
 
-/// Checks every byte against its checksum. That includes the weights, which opening does not read.
+/// Checks every byte against its checksum., whether a run would read it or not.
 Status verify_model_file(const SharedBytes& file);
 
 }  // namespace mi

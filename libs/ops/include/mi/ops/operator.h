@@ -30,6 +30,8 @@ struct Traits {
   bool impure = false;
   /// Made by the passes: no source format has an operator of this name.
   bool internal = false;
+  /// Of input 0, it reads only the slices along its attribute "axis" that input 1 names.
+  bool looks_up = false;
 };
 
 /// What `Operator::prepare` sees of a node.

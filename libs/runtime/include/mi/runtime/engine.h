@@ -42,6 +42,10 @@ class Engine {
   /// Sessions that run as tasks of the pool each keep to their own thread.
   ThreadPool& pool() const;
 
+  /// Fails once a run has found damaged weights, or their file has been overwritten. Every later
+  /// run then fails in the same way, whatever its inputs.
+  Status intact() const;
+
  private:
   friend class Session;
   struct State;
