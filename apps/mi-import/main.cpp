@@ -2,10 +2,10 @@
 #include <array>
 #include <cstdio>
 
-#include "mi/cli/encoding_flag.h"
 #include "mi/cli/log.h"
 #include "mi/cli/model_flags.h"
 #include "mi/cli/terminal.h"
+#include "mi/cli/text_flags.h"
 #include "mi/cli/tool.h"
 #include "mi/core/file_roles.h"
 #include "mi/core/names.h"
@@ -26,7 +26,6 @@ struct Request {
   std::optional<std::string> labels;
   std::optional<std::string> preprocess;
   std::vector<std::string> columns;
-  Encoding encoding;
   LoadOptions load;
   PrecisionRequest precision;
   bool check = false;
@@ -45,6 +44,7 @@ void declare_precision(cli::Flags& flags, PrecisionRequest& request) {
                "Report the error against float32 on these sample inputs");
   flags.option("--keep-f32", "NODE", request.keep, "Leave this node in float32");
   request.warn = [](const std::string& message) { cli::log(cli::LogLevel::warning, message); };
+  request.reading.warn = request.warn;
 }
 
 Status check_precision(const Request& request) {
@@ -73,7 +73,7 @@ void declare(cli::Flags& flags, Request& request) {
   flags.option("--preprocess", "SPEC", request.preprocess,
                "Store how mi-run turns an image into a tensor, such as imagenet");
   flags.list("--columns", "A,B", request.columns, "Store the CSV columns that feed the inputs");
-  cli::add_encoding_flag(flags, request.encoding);
+  cli::add_text_flags(flags, request.precision.reading);
   declare_precision(flags, request.precision);
   cli::add_model_flags(flags, request.load);
   cli::add_cut_flags(flags, request.load);
@@ -105,10 +105,11 @@ Result<std::string> choose_output(const Request& request) {
   }
   std::string output = request.output.value_or(default_output(request.model));
   if (output.empty()) return usage_error("-o needs the name of a file");
+  if (request.model != "-") MI_TRY(declare_input(request.model));
+  MI_TRY(declare_output(output, "-o"));
   if (names_another_format(output)) {
     return usage_error("{} is named like another kind of file; end the name in .mi", output);
   }
-  MI_TRY(declare_output(output, "-o"));
   MI_TRY(cli::refuse_binary_on_terminal(output));
   return output;
 }
@@ -123,7 +124,8 @@ Status reduce_precision(Graph& graph, const PrecisionRequest& request) {
 
 Result<Graph> load(const Request& request) {
   MI_ASSIGN(Graph graph, load_for_writing(request.model, request.load));
-  if (request.labels) MI_TRY(store_labels(graph, *request.labels, request.encoding));
+  if (request.labels)
+    MI_TRY(store_labels(graph, *request.labels, request.precision.reading.encoding));
   if (!request.columns.empty()) store_columns(graph, request.columns);
   if (request.preprocess) MI_TRY(store_preprocessing(graph, *request.preprocess));
   if (request.precision.precision != Precision::f32)

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "mi/cli/encoding_flag.h"
 #include "mi/cli/log.h"
 #include "mi/cli/model_flags.h"
+#include "mi/cli/text_flags.h"
 #include "mi/core/function_ref.h"
 #include "mi/io/preprocessing.h"
 
@@ -30,11 +30,7 @@ void declare_input_flags(cli::Flags& flags, InputOptions& input) {
   flags.option("--preprocess", "SPEC", input.preprocess,
                "How an image becomes a tensor: imagenet, or steps such as resize=256,crop=224");
   flags.list("--columns", "A,B", input.table.columns, "The CSV columns that feed the inputs");
-  flags.choice("--input-header", "yes|no", input.table.header,
-               "Whether CSV has a header, where its content does not tell it");
-  flags.choice("--decimal", "point|comma", input.table.decimal_mark,
-               "The decimal mark of CSV, where its content does not tell it");
-  cli::add_encoding_flag(flags, input.encoding);
+  cli::add_text_flags(flags, input);
   flags.toggle("--random", input.random, "Make up the inputs that have no file");
   const auto read_seed = [&input](std::string_view text) -> Status {
     int64_t seed = 0;

@@ -9,6 +9,7 @@ import signal
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from support.onnx_models import mlp, model, node, random_floats
 
@@ -133,7 +134,39 @@ def test_wrong_flags_are_refused(mi_import, mlp_onnx, flags, code, saying):
 def test_a_missing_model_or_output_is_wrong_usage(mi_import, mlp_onnx):
     mi_import.refuses(code=2, saying="MODEL is missing")
     mi_import.refuses("-", stdin=mlp_onnx.read_bytes(), code=2, saying="-o")
-    mi_import.refuses(mlp_onnx, "-o", mlp_onnx, code=2, saying="the model itself")
+    mi_import.refuses(mlp_onnx, "-o", mlp_onnx.with_name("a.onnx"), code=2, saying="end the name")
+
+
+@pytest.mark.parametrize("source", ["model", "weights", "labels", "samples", "link"])
+def test_the_output_is_nothing_that_the_import_reads(mi_import, tmp_path, source):
+    external = {"save_as_external_data": True, "location": "weights", "size_threshold": 0}
+    onnx.save(mlp(), tmp_path / "model", **external)
+    (tmp_path / "labels").write_text("cat\ndog\nowl\n")
+    (tmp_path / "samples").write_text("1,2,3,4\n")
+    (tmp_path / "link").symlink_to("weights")
+    before = (tmp_path / source).read_bytes()
+    flags = ["--labels", "labels", "--precision", "bf16", "--samples", "samples", "-o", source]
+    assert "is also" in mi_import("model", *flags, cwd=tmp_path, code=2).stderr
+    assert (tmp_path / source).read_bytes() == before
+
+
+def test_labels_and_samples_are_read_as_the_flags_say(mi_import, imported, mlp_onnx, tmp_path):
+    (tmp_path / "labels").write_bytes("chat\rchien\r\nhibou des neiges à Noël\n".encode("cp1252"))
+    labels = ["--labels", tmp_path / "labels"]
+    assert "--encoding" in mi_import.refuses(mlp_onnx, *labels, code=3, saying="line 3")
+    stored = imported(*labels, "--encoding", "cp1252")["metadata"]["labels"]
+    assert stored == "chat\nchien\nhibou des neiges à Noël"
+
+    samples = [mlp_onnx, "--precision", "bf16", "--samples", "-"]
+    table = "1.250;2;3;4\n".encode("utf-16-le")
+    mi_import.refuses(*samples, "--encoding", "utf-16le", stdin=table, code=3, saying="--decimal")
+    mi_import(*samples, "--encoding", "utf-16le", "--decimal", "comma", stdin=table)
+
+
+@pytest.mark.parametrize("text", ["{0: 'cat',\n 1: 'dog'}", "['cat',\n'dog']", '["cat",\n"dog",]'])
+def test_labels_that_are_nearly_json_are_not_read_by_line(mi_import, mlp_onnx, tmp_path, text):
+    (tmp_path / "labels.txt").write_text(text)
+    mi_import.refuses(mlp_onnx, "--labels", tmp_path / "labels.txt", code=3, saying="JSON")
 
 
 CYCLE = model([node("Add", "x b", "a", "p"), node("Relu", "a", "b", "q")], {"x": [1]}, {"b": [1]})

@@ -1,6 +1,11 @@
 """mi-run on CSV as people save it."""
 
+import csv
+import io
 import json
+import os
+import pty
+import subprocess
 
 import numpy as np
 import pytest
@@ -13,6 +18,15 @@ ROWS = [[1.5, -2, 1234.25], [0.25, 4, 6]]
 @pytest.fixture
 def three_columns(save_model):
     return save_model(identity_model(shape=["batch", 3]))
+
+
+def results(run):
+    return [json.loads(line) for line in run.text.splitlines()]
+
+
+def rows_of(run):
+    """None for a record that was skipped."""
+    return [result.get("y", [None])[0] for result in results(run)]
 
 
 @pytest.fixture
@@ -37,11 +51,12 @@ def person(save_model):
         'Sales, 2024,\n,,\n"a","b\nb","c"\n "1.5" , -2 ,"1,234.25"\n\n,,\n0.25,4,6,\n',
         "# a b c\n1.5e0  -2 1234.25\n  0.25 4 6\n",
         ",0,1,2\n0,1.5,-2,1234.25\n1,0.25,4,6\n",
-        "0,1,2\n1.5,-2,1234.25\n0.25,4,6\n",
         "X2,label,x_0,x[1]\n1234.25,yes,1.5,-2\n6,no,0.25,4\n",
         "a,b,c\n1.5,-2,1234.25\n\ufeffa,b,c\n0.25,4,6\n",
         "a\tb\tc\r\n1,5\t-2\t1234,25\r\n0,25\t4\t6\r\n".encode("utf-16"),
-        "a,b,c\n1.5,-2,1234.25\n0.25,4,6\n".encode("utf-16-be"),
+        "\ufeffa,b,c\n1.5,-2,1234.25\n0.25,4,6\n".encode("utf-16-be"),
+        "Größe,b,c\n1.5,-2,1234.25\n0.25,4,6\n".encode("cp1252"),
+        "Sales by month\n\n# Source: a, b, c\na,b,c\n1.5,-2,1234.25\n0.25,4,6\n",
     ],
     ids=ascii,
 )
@@ -66,6 +81,21 @@ def test_each_dialect_gives_the_same_rows_whole_and_streamed(mi_run, three_colum
         ('a,b,c\n"1,234",2,3\n', "--decimal"),
         ("id,a,b,c\n7,1,2,3\n", "it has 4 columns for the 3 values"),
         ("a,b\n1,2\n", "2 columns"),
+        ("name,a,b,c\nAnn,1,2,3\n", "name the others with --keep"),
+        ("id,a,b,c\n7,1,2,$3\n", "it has 4 columns for the 3 values"),
+        ("a,,b,c\n1,2,3,4\n", "it has 4 columns for the 3 values"),
+        ("7,1,2,3\n", "name the others with --keep"),
+        (",1,2,3\n", "it has 4 cells"),
+        ("x_0,x_1,x_3\n1,2,3\n", 'number 2 is missing before "x_3"'),
+        ("x_2,x_3,x_4\n1,2,3\n", 'number 1 is missing before "x_2"'),
+        ("id,x_0,x_1\n1,2,3\n", "has 2 columns for the 3 values"),
+        ("x_0,x_1,x_2,x_3\n1,2,3,4\n", "has 4 columns for the 3 values"),
+        ("x_0,x_1,x_2,x_1\n1,2,3,4\n", 'more than one column is named "x_1"'),
+        ("0,1,2\n1.5,2,3\n", "--input-header"),
+        ("NA,NA,NA\n1,2,3\n", 'input "x" takes no missing values'),
+        ("a;b;c\n1,5;2.5;3\n", '"2.5" contradicts the table\'s decimal comma'),
+        ("a;b;c\n1\xa0234;2;3\n".encode("cp1252"), "--encoding"),
+        ("a,b,c\n1,2,3\n".encode("utf-16-le"), "--encoding"),
     ],
 )
 def test_a_faulty_or_ambiguous_table_is_refused(mi_run, three_columns, table, saying):
@@ -81,6 +111,8 @@ def test_a_faulty_or_ambiguous_table_is_refused(mi_run, three_columns, table, sa
         ("0,1,2\n0.5,2,3", "--input-header no", [0, 1, 2]),
         ("a,b,c,d\n1,2,3,4", "--columns d,a,2", [4, 1, 2]),
         ("x,1,2,3", "--keep 1", [1, 2, 3]),
+        ("0,1,2\n0.5,2,3", "--input-header yes", [0.5, 2, 3]),
+        ("1,2,3".encode("utf-16-be"), "--encoding utf-16be", [1, 2, 3]),
     ],
 )
 def test_flags_settle_what_content_cannot(mi_run, three_columns, table, flags, row):
@@ -89,53 +121,144 @@ def test_flags_settle_what_content_cannot(mi_run, three_columns, table, flags, r
 
 
 def test_what_is_guessed_is_said(mi_run, three_columns):
-    run = mi_run(three_columns, "--stream", stdin="name,c,b,a\nAnn,1,2,3\n")
+    run = mi_run(three_columns, "--stream", stdin="c,b,a\n1,2,3\n")
     assert run.text == '{"y":[[1.0,2.0,3.0]]}\n'
     assert 'taking the columns "c", "b", "a" for "x" in that order' in run.stderr
     assert mi_run(three_columns, "--stream", stdin="x_2,x_1,x_0\n1,2,3\n").stderr == ""
     assert mi_run(three_columns, "--stream", stdin="1,2,3\n").stderr == ""
 
 
+def test_a_row_of_totals_runs_with_a_warning_that_names_it(mi_run, three_columns):
+    table = "firm,x_0,x_1,x_2\nBP,1,0,7\nShell,5,0,9\nTotal,6,0,16\n"
+    run = mi_run(three_columns, "--keep", "firm", stdin=table)
+    assert rows_of(run) == [[1, 0, 7], [5, 0, 9], [6, 0, 16]]
+    assert 'running the row "Total,6,0,16"' in run.stderr
+    assert results(mi_run(three_columns, "-i", "-", stdin=table))[0]["y"] == rows_of(run)
+
+
+def test_the_first_record_with_a_mark_settles_it(mi_run, three_columns):
+    table = "a\tb\tc\n1\t2\t3\n1.250\t2,5\t3\n1.5\t2\t3\n2.000\t2\t3\n"
+    run = mi_run(three_columns, "--stream", "--on-error", "skip", stdin=table, code=3)
+    assert rows_of(run) == [[1, 2, 3], [1250, 2.5, 3], None, [2000, 2, 3]]
+
+
+@pytest.mark.parametrize("flags", ["--on-error skip", "--shard 0/2", "--shard 1/2"])
+def test_a_presumed_mark_that_is_disproved_stops_every_shard(mi_run, three_columns, flags):
+    table = "a\tb\tc\n1.250\t2\t3\n1\t2,5\t3\n"
+    run = mi_run(three_columns, "--stream", *flags.split(), stdin=table, code=3)
+    assert 'taking the point in "1.250" as the decimal mark' in run.stderr
+    assert 'the earlier "1.250" was read with a decimal point; give --decimal' in run.stderr
+
+
+def test_a_joined_table_with_its_columns_in_another_order_stops(mi_run, three_columns):
+    table = "a,b,c\n1,2,3\nc,b,a\n3,2,1\n"
+    run = mi_run(three_columns, "--stream", "--on-error", "skip", stdin=table, code=3)
+    assert rows_of(run) == [[1, 2, 3]]
+    assert "another order" in run.stderr
+
+
 @pytest.mark.parametrize(
-    "table",
+    ("rows", "expected"),
     [
-        "name,a,b,c\nAnn,1.5,-2,1234.25\nBob,0.25,4,6\nTotal,1.75,2,1240.25\n",
-        'name;a;b;c\nAnn;1,5;-2;1234,25\nBob;0,25;4;6\n\n"SUMME:";1,75;2;1240\n',
-        "a,b,c\n1.5,-2,1234.25\n0.25,4,6\nGrand total,,1240.25",
-        ",a,b,c\n0,1.5,-2,1234.25\nSubtotal,1.5,-2,1234.25\n1,0.25,4,6\nSubtotal,0.25,4,6\n"
-        "Total,1.75,2,1240.25\n",
+        ('"a,1,1,1|b,2,2,2|c,3,3,3', [None, 2, 3]),
+        ('a,"1,1,1|b,2,2,2|"c",3,3,3', [None, 2, 3]),
+        ('"a,1|b,2,2,2|5",3,3,3', [None, 2, 3]),
+        ('a,1,1,1|",2,2,2|",3,3,3|d,4,4,4', [1, None, None, 4]),
+        ('"a, b, c, d|e",1,1,1|"f||g",2,2,2', [1, 2]),
     ],
 )
-def test_a_row_of_totals_is_passed_over(mi_run, three_columns, table):
-    whole = mi_run(three_columns, "-i", "-", stdin=table)
-    assert json.loads(whole.stdout)["y"] == ROWS
-    assert "passing over the row" in whole.stderr
-    shards = [mi_run(three_columns, "--stream", "--shard", f"{i}/2", stdin=table) for i in (0, 1)]
-    assert [json.loads(shard.stdout)["y"][0] for shard in shards] == ROWS
+@pytest.mark.parametrize("header", ["id,x_0,x_1,x_2\n", "id,a,b,c\n"])
+def test_a_stray_quote_costs_its_own_record(mi_run, three_columns, header, rows, expected):
+    flags = ["--keep", "id", "--on-error", "skip"]
+    run = mi_run.run(three_columns, *flags, stdin=header + rows.replace("|", "\n"))
+    assert [row and row[0] for row in rows_of(run)] == expected
 
 
-@pytest.mark.parametrize("rows", [2, 30_000])
-def test_a_record_called_total_is_run_and_the_total_is_not(mi_run, three_columns, rows):
-    table = "firm,a,b,c\n" + "BP,1,0,7\nShell,5,0,9\n" * rows + "Total,2,0,8\n"
-    table += f"Total,{6 * rows + 2},0,{16 * rows + 8}\n"
-    run = mi_run(three_columns, "--keep", "firm", "--format", "csv", "--no-header", stdin=table)
-    assert run.text.split()[2 * rows :] == ["Total,2.0,0.0,8.0"]
-    assert 'running the row "Total", which is not the sum' in run.stderr
+def test_text_keeps_its_lines_and_ditto_marks_join_none(mi_run, save_model):
+    path = save_model(identity_model(object, ["n", 1]))
+    table = 'id,x\n1,"Hello\nWell, bye"\n2,"\n3,"\n4,;\n'
+    run = mi_run(path, "--stream", "--on-error", "skip", stdin=table, code=3)
+    assert rows_of(run) == [["Hello\nWell, bye"], None, None, [";"]]
+
+
+def test_missing_values_reach_the_input_that_has_an_imputer(mi_run, save_model):
+    fill = {"imputed_value_floats": [9.0], "replaced_value_float": np.nan, "domain": "ai.onnx.ml"}
+    nodes = [node("Neg", "a", "n"), node("Imputer", "n", "y", **fill), node("Neg", "b", "z")]
+    shapes = {"a": ["n", 2], "b": ["n", 1]}
+    path = save_model(model(nodes, shapes, {"y": ["n", 2], "z": ["n", 1]}))
+    table = "a_0,a_1,b\n,1,1\nnull,#N/A,1\n2,NA,1\n1,1,\n"
+    run = mi_run(path, "--stream", stdin=table, code=3)
+    assert rows_of(run) == [[9, -1], [9, 9], [-2, 9]]
+    assert 'the cell is empty, and input "b" takes no missing values' in run.stderr
+
+    path = save_model(model(nodes[:2], {"a": ["n", 2]}, {"y": ["n", 2]}))
+    run = mi_run(path, "--stream", stdin=",\n,1\n\n2,\n")
+    assert rows_of(run) == [[9, 9], [9, -1], [-2, 9]]
+
+
+def test_a_category_has_the_spaces_that_the_model_knows_it_with(mi_run, save_model):
+    keys = {"keys_strings": [" cook", "clerk", "a", "a "], "values_int64s": [1, 2, 3, 4]}
+    encoder = node("LabelEncoder", "job", "y", domain="ai.onnx.ml", **keys)
+    proto = model([encoder], [value("job", ["n"], object)], [value("y", ["n"], np.int64)])
+    proto.opset_import[1].version = 2
+    table = "id,job\n1, cook\n2,cook\n3, clerk\n4,a\n5,a \n"
+    assert rows_of(mi_run(save_model(proto), "--stream", stdin=table)) == [1, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(
-    ("above", "rows", "record"),
+    ("inputs", "header", "saying"),
     [
-        ("Oise,2020,1,5\n", 1, "Somme,2020.0,1.0,9.0"),
-        ("Oise,4,4,-4\nAisne,5,5,-5\n", 15_000, "Somme,6.0,7.0,-8.0"),
-        ("Oise,4,4,-4\nAisne,5,5,-5\n", 15_000, "Somme,1.0,2.0,3.0"),
+        (["ER+", "ER-"], "ER+,other", 'no column is named after input "ER-"'),
+        (["t-1", "b"], "t+1,b", 'no column is named after input "t-1"'),
+        (["pm2.5", "b"], "pm25,b", 'no column is named after input "pm2.5"'),
+        (["a b", "a_b"], "A B,other", 'column "A B" cannot be both "a b" and "a_b"'),
+        (["x", "x1"], "x1,other", 'column "x1" cannot be both'),
+        (["größe", "b"], "größe,b", "--encoding"),
     ],
-    ids=["like the first", "larger than all", "smaller than all"],
 )
-def test_a_record_is_not_lost_to_its_name(mi_run, three_columns, above, rows, record):
-    table = "place,a,b,c\n" + above * rows + record
-    run = mi_run(three_columns, "--keep", "place", "--format", "csv", stdin=table)
-    assert run.text.split()[-1] == record
+def test_a_similar_name_is_not_taken_for_another(mi_run, save_model, inputs, header, saying):
+    shapes = {name: ["n", 1] for name in inputs}
+    path = save_model(model([node("Sub", inputs, "y")], shapes, {"y": ["n", 1]}))
+    table = f"{header}\n5,3\n".encode("cp1252")
+    mi_run.refuses(path, "--stream", stdin=table, code=3, saying=saying)
+
+
+def test_a_series_of_free_width_has_no_gap(mi_run, save_model):
+    path = save_model(identity_model(shape=["n", "k"]))
+    assert rows_of(mi_run(path, "--stream", stdin="x_02,id,x_01\n2,7,1\n")) == [[1, 2]]
+    mi_run.refuses(path, "--stream", stdin="x_0,x_2\n1,1\n", code=3, saying="gap")
+
+
+def test_stored_columns_come_before_the_names_of_inputs(mi_import, mi_run, three_columns):
+    imported = three_columns.with_suffix(".mi")
+    mi_import(three_columns, "--columns", "x_2,x_0,x_1")
+    assert rows_of(mi_run(imported, "--stream", stdin="x_0,x_1,x_2\n1,2,3\n")) == [[3, 1, 2]]
+    mi_import(three_columns, "--columns", "4,2,1")
+    assert rows_of(mi_run(imported, "--stream", stdin="1,2,3,4\n")) == [[4, 2, 1]]
+
+
+def test_a_fixed_input_needs_none_of_its_stored_columns(mi_import, mi_run, save_model, tmp_path):
+    shapes = {"a": ["n", 1], "b": ["n", 1]}
+    path = save_model(model([node("Sub", "a b", "y")], shapes, {"y": ["n", 1]}))
+    mi_import(path, "--columns", "gross,tax")
+    (tmp_path / "a.json").write_text("[[10]]")
+    flags = ["--stream", "-i", f"a={tmp_path}/a.json"]
+    assert rows_of(mi_run(path.with_suffix(".mi"), *flags, stdin="tax\n3\n")) == [[7]]
+
+
+@pytest.mark.parametrize("way", ["series", "stored", "position"])
+def test_very_many_columns_are_matched(mi_import, mi_run, save_model, way):
+    """Work that grows with the square of the columns would outlast the timeout."""
+    count = 60_000
+    path = save_model(identity_model(shape=["n", count]))
+    names = [f"x_{i}" if way == "series" else f"g{i}" for i in range(count)]
+    if way == "stored":
+        lists = [",".join(names[i : i + 10_000]) for i in range(0, count, 10_000)]
+        mi_import(path, *(word for each in lists for word in ("--columns", each)))
+        path = path.with_suffix(".mi")
+    table = ",".join(reversed(names)) + "\n" + ",".join(map(str, range(1, count + 1))) + "\n"
+    row = rows_of(mi_run(path, "--stream", stdin=table, timeout=60))[0]
+    assert row == [*range(1, count + 1)][:: 1 if way == "position" else -1]
 
 
 def test_stored_columns_are_found_in_any_order(mi_import, mi_run, three_columns):
@@ -158,7 +281,7 @@ def test_without_a_header_the_order_of_several_inputs_is_said(mi_run, person):
 
 
 def test_a_header_alone_is_a_stream_of_no_records(mi_run, three_columns):
-    run = mi_run(three_columns, "--stream", stdin="name,a,b,c\n")
+    run = mi_run(three_columns, "--stream", stdin="x_0,x_1,x_2\n")
     assert (run.text, run.stderr) == ("", "")
 
 
@@ -170,7 +293,7 @@ def test_json_fields_fill_inputs_that_are_columns(mi_run, person):
 
 
 def test_columns_go_to_inputs_by_name_in_any_order(mi_run, person):
-    table = 'note,income,home town,AGE\nx,2.5,"Köln, ""am"" Rhein",41.0\n'.encode("cp1252")
+    table = 'note,income,home town,AGE\nx,2.5,"Köln, ""am"" Rhein",41.0\n'
     assert json.loads(mi_run(person, "--stream", stdin=table).stdout) == {
         "age!": [[41]],
         "Home_town!": [['Köln, "am" Rhein']],
@@ -211,3 +334,37 @@ def test_class_probabilities_from_a_zipmap_get_a_column_each(mi_run, save_model)
     assert rows == ["p_no,p_yes", "0.25,0.75", "1.0,0.0", "0.5,0.5"]
     best = mi_run(*run, "--top", 1, stdin=table).text.split()
     assert [json.loads(line)["p"][0]["label"] for line in best] == ["yes", "no", "no"]
+
+
+def test_a_kept_cell_keeps_its_bytes(mi_run, three_columns):
+    flags = [three_columns, "--keep", "id", "--format", "csv", "--no-header"]
+    table = "id,a,b,c\n+4930123,1,2,3\n x ,1,2,3\n東京,1,2,3\n".encode("shift_jis")
+    ids = [line.split(b",")[0] for line in mi_run(*flags, stdin=table).stdout.splitlines()]
+    assert ids == [b"+4930123", b'" x "', "東京".encode("shift_jis")]
+    assert "東京," in mi_run(*flags, "--encoding", "shift_jis", stdin=table).text
+    assert mi_run(*flags, stdin="a, id, b, c\n1, x, 2, 3\n").text == "x,1.0,2.0,3.0\n"
+
+
+def test_text_for_a_model_needs_its_encoding(mi_run, person):
+    table = "age,home town,income\n41,Köln,2\n".encode("cp1252")
+    mi_run.refuses(person, "--stream", stdin=table, code=3, saying="--encoding")
+    for flags in (["--stream"], ["-i", "-"]):
+        run = mi_run(person, *flags, "--encoding", "windows-1252", stdin=table)
+        assert results(run)[0]["Home_town!"] == [["Köln"]]
+    mi_run.refuses(person, "--encoding", "klingon", code=2, saying="iconv --list")
+
+
+def test_an_empty_text_keeps_its_row_on_the_way_out_and_in(mi_run, save_model):
+    path = save_model(identity_model(object, ["n", 1]))
+    run = mi_run(path, "--stream", "--format", "csv", stdin='x\na\n""\n\nb\n')
+    assert [row["y"] for row in csv.DictReader(io.StringIO(run.text))] == ["a", "", "b"]
+
+
+def test_a_terminal_gets_no_control_characters_from_a_table(mi_run, three_columns):
+    ours, theirs = pty.openpty()
+    command = mi_run.command(three_columns, "-q", "--keep", "id", "--format", "csv")
+    subprocess.run(command, input=b"id,a,b,c\na\x1b[2J\x9b,1,2,3\n", stdout=theirs, check=True)
+    os.close(theirs)
+    with open(ours, "rb") as terminal:
+        assert terminal.readline() == b"id,y_0,y_1,y_2\r\n"
+        assert terminal.readline() == b"a\\x1b[2J\\x9b,1.0,2.0,3.0\r\n"

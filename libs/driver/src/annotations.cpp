@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "inputs/input_hints.h"
 #include "mi/core/file.h"
 #include "mi/io/file_format.h"
 #include "mi/io/json_reader.h"
+#include "mi/io/lines.h"
 #include "mi/io/preprocessing.h"
 #include "mi/io/unicode.h"
 
@@ -22,9 +24,11 @@ std::string_view stored(const Graph& graph, const char* key) {
 
 std::vector<std::string> lines_of(std::string_view text) {
   std::vector<std::string> lines;
-  const char line_break = text.find('\n') == std::string_view::npos ? '\r' : '\n';
-  for (const std::string_view line : split(text, line_break)) {
-    lines.push_back(to_utf8(line));
+  while (!text.empty()) {
+    const size_t end = std::min(find_line_break(text, 0), text.size());
+    lines.emplace_back(trim(text.substr(0, end)));
+    text.remove_prefix(end);
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
   }
   // A blank line further up may be a class without a name, such as the background.
   while (!lines.empty() && lines.back().empty()) {
@@ -33,10 +37,16 @@ std::vector<std::string> lines_of(std::string_view text) {
   return lines;
 }
 
-/// A label may start with a bracket too, as "[PAD]" does.
+/// Faulty JSON, such as a list or dict that Python has printed, counts too. A label may be in
+/// brackets as well, as "[PAD]" is.
 bool is_json(const std::string& path, std::string_view text) {
-  return format_of_extension(path) == FileFormat::json ||
-         (trim(text).find_first_of("[{") == 0 && check_json(text).ok());
+  if (format_of_extension(path) == FileFormat::json) return true;
+  text = trim(text);
+  if (text.find_first_of("[{") != 0) return false;
+  const std::string_view inner = trim(text.substr(1));
+  const bool starts_with_key =
+      text[0] == '{' && inner.find_first_not_of("0123456789") == inner.find(':');
+  return inner.find_first_of("\"'") == 0 || starts_with_key || check_json(text).ok();
 }
 
 /// The values of an object whose keys are the numbers from 0, in any order.
@@ -66,7 +76,8 @@ Result<std::vector<std::string>> parse_json_labels(std::string_view text) {
   std::vector<std::string> labels;
   for (const std::string_view item : items) {
     MI_ASSIGN(labels.emplace_back(), parse_json_string(item));
-    std::ranges::replace(labels.back(), '\n', ' ');
+    std::ranges::replace_if(
+        labels.back(), [](char c) { return c == '\n' || c == '\r'; }, ' ');
   }
   return labels;
 }
@@ -77,11 +88,18 @@ Result<std::vector<std::string>> read_labels(const std::string& path, const Enco
   MI_ASSIGN(const SharedBytes file, map_file(path));
   std::string storage;
   const std::string_view text = decode_text(file.text(), storage, encoding);
-  if (text.find('\0') != std::string_view::npos) return invalid("{} is not a text file", path);
+  if (text.find('\0') != std::string_view::npos) {
+    return invalid(
+        "{} is not a text file; for UTF-16 without a byte order mark, give --encoding utf-16le",
+        path);
+  }
 
   MI_ASSIGN(std::vector<std::string> labels,
             is_json(path, text) ? parse_json_labels(text).context("{}", path) : lines_of(text));
   if (labels.empty()) return invalid("{} holds no labels", path);
+  for (size_t i = 0; i < labels.size(); ++i) {
+    MI_TRY(check_utf8(labels[i]).context("{}: line {}", path, i + 1));
+  }
   return labels;
 }
 
@@ -112,6 +130,7 @@ std::string preprocessing_for(const Graph& graph, const std::string& given) {
 InputOptions with_annotations(const Graph& graph, InputOptions options) {
   options.preprocess = preprocessing_for(graph, options.preprocess);
   options.table.stored_columns = lines_of(stored(graph, columns_key));
+  options.table.hints = find_input_hints(graph, options.table.stored_columns);
   return options;
 }
 

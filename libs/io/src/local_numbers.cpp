@@ -36,20 +36,13 @@ bool is_grouped(std::string_view text, char mark) {
   return true;
 }
 
-struct Spelling {
-  /// The decimal mark that the number proves, or 0.
-  char decimal_mark = 0;
-  /// The one mark of a number such as "1,234", or 0.
-  char unclear_mark = 0;
-};
-
-Spelling spelling_of(std::string_view text) {
+NumberMarks marks_in(std::string_view text) {
   const size_t last = text.find_last_of(".,");
   if (last == npos) return {};
   const char mark = text[last];
-  if (!is_grouped(text, mark)) return {.decimal_mark = mark};
-  if (text.find(mark) == last) return {.unclear_mark = mark};
-  return {.decimal_mark = mark == '.' ? ',' : '.'};
+  if (!is_grouped(text, mark)) return {.decimal = mark};
+  if (text.find(mark) == last) return {.unclear = mark};
+  return {.decimal = mark == '.' ? ',' : '.'};
 }
 
 /// The number as C writes it, or anything else if it is malformed.
@@ -62,67 +55,51 @@ std::string standard_form(std::string_view text, char decimal_mark) {
   return mark == text.size() ? whole : whole + '.' + std::string(text.substr(mark + 1));
 }
 
+bool is_number(std::string_view text) {
+  double value = 0;
+  const char mark = marks_in(text).decimal == ',' ? ',' : '.';
+  return parse_number(standard_form(text, mark), DataType::float64, &value).ok();
+}
+
 }  // namespace
 
-LocalNumbers LocalNumbers::with_decimal_mark(char decimal_mark) {
-  LocalNumbers numbers;
-  numbers.point_ = decimal_mark == '.' ? Meaning::decimal : Meaning::thousands;
-  numbers.comma_ = decimal_mark == ',' ? Meaning::decimal : Meaning::thousands;
-  return numbers;
+bool is_local_number(std::string_view cell) { return is_number(simplified(cell)); }
+
+bool is_missing_value(std::string_view cell) {
+  constexpr std::string_view words[] = {"", "na", "n/a", "#n/a", "<na>", "null", "none"};
+  return std::ranges::any_of(words, [&](std::string_view word) { return is_word(cell, word); });
 }
 
-LocalNumbers LocalNumbers::infer(std::span<const std::string> cells, char separator) {
-  bool shows_point = false;
-  bool shows_comma = false;
-  for (const std::string& cell : cells) {
-    const char mark = is_number(cell) ? spelling_of(simplified(cell)).decimal_mark : '\0';
-    shows_point |= mark == '.';
-    shows_comma |= mark == ',';
+NumberMarks marks_of_number(std::string_view cell) {
+  if (std::ranges::none_of(cell, [](char c) { return c == '.' || c == ','; })) return {};
+  if (float value = 0; parse_short_decimal(cell, value)) return marks_in(cell);
+  const std::string text = simplified(cell);
+  return is_number(text) ? marks_in(text) : NumberMarks();
+}
+
+Status parse_local_number(std::string_view cell, char decimal_mark, DataType dtype, void* element) {
+  const bool is_plain = decimal_mark == '.' || cell.find_first_of(".,") == npos;
+  if (is_plain && parse_number(cell, dtype, element).ok()) return {};
+
+  const std::string text = simplified(cell);
+  if (!is_number(text)) {
+    MI_TRY(check_utf8(cell));
+    return invalid("{} is not a number", excerpt(cell));
   }
-  if (shows_point != shows_comma) return with_decimal_mark(shows_point ? '.' : ',');
-  // Semicolons separate cells where commas are taken as decimal marks.
-  LocalNumbers numbers;
-  numbers.point_ = shows_point || separator == ';' ? Meaning::unclear : Meaning::decimal;
-  numbers.comma_ = shows_comma || separator != ';' ? Meaning::unclear : Meaning::decimal;
-  return numbers;
+  if (const char shown = marks_in(text).decimal; shown != 0 && shown != decimal_mark) {
+    return invalid("{} contradicts the table's decimal {}; --decimal sets the mark", excerpt(cell),
+                   decimal_mark == '.' ? "point" : "comma");
+  }
+  return parse_number(standard_form(text, decimal_mark), dtype, element);
 }
 
-bool LocalNumbers::is_number(std::string_view cell) {
-  double value = 0;
-  return with_decimal_mark('.').parse(cell, DataType::float64, &value).ok();
-}
-
-size_t LocalNumbers::parse_plain_floats(std::span<const std::string_view> cells,
-                                        std::span<const size_t> columns, float* values) const {
+size_t parse_plain_floats(std::span<const std::string_view> cells, std::span<const size_t> columns,
+                          float* values) {
   size_t count = 0;
-  if (point_ != Meaning::decimal) return count;
   while (count < columns.size() && parse_short_decimal(cells[columns[count]], values[count])) {
     ++count;
   }
   return count;
-}
-
-Status LocalNumbers::parse(std::string_view cell, DataType dtype, void* element) const {
-  const bool is_plain = point_ == Meaning::decimal || cell.find('.') == npos;
-  if (is_plain && parse_number(cell, dtype, element).ok()) return {};
-  if (cell.empty()) return invalid("the cell is empty; write NaN for a value that is missing");
-
-  const std::string text = simplified(cell);
-  const Spelling spelling = spelling_of(text);
-  char decimal_mark = spelling.decimal_mark != 0 ? spelling.decimal_mark : '.';
-  if (const char mark = spelling.unclear_mark) {
-    const Meaning meaning = mark == '.' ? point_ : comma_;
-    if (meaning == Meaning::unclear) {
-      return invalid("{} may have decimals or thousands; give --decimal point or --decimal comma",
-                     excerpt(cell));
-    }
-    decimal_mark = (meaning == Meaning::decimal) == (mark == '.') ? '.' : ',';
-  }
-  const std::string standard = standard_form(text, decimal_mark);
-  if (double value = 0; !parse_number(standard, DataType::float64, &value).ok()) {
-    return invalid("{} is not a number", excerpt(cell));
-  }
-  return parse_number(standard, dtype, element);
 }
 
 }  // namespace mi

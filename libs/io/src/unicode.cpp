@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cstdint>
 
 namespace mi {
@@ -25,12 +27,9 @@ Status check_utf8(std::string_view text) {
   return {};
 }
 
-std::string to_utf8(std::string_view text) {
-  std::string valid;
-  while (!text.empty()) {
-    append_utf8(valid, take_code_point(text));
-  }
-  return valid;
+bool is_word(std::string_view text, std::string_view word) {
+  const auto lower = [](unsigned char character) { return std::tolower(character); };
+  return std::ranges::equal(text, word, {}, lower, lower);
 }
 
 std::string excerpt(std::string_view text) {

@@ -1,7 +1,6 @@
 #include "inputs/table_columns.h"
 
 #include <algorithm>
-#include <map>
 
 #include "mi/core/parse.h"
 #include "mi/io/local_numbers.h"
@@ -10,89 +9,7 @@
 namespace mi {
 namespace {
 
-/// Exporters turn "Sepal length" into "Sepal_length", and people type "sepal_length".
-std::string essence_of(std::string_view name) {
-  std::string essence;
-  for (const unsigned char character : name) {
-    if (character >= 0x80 || std::isalnum(character) != 0) {
-      essence += static_cast<char>(std::tolower(character));
-    }
-  }
-  return essence;
-}
-
-class ColumnIndex {
- public:
-  explicit ColumnIndex(const Cells& names) {
-    for (size_t i = 0; i < names.size(); ++i) {
-      by_name_[names[i]].push_back(i);
-      by_essence_[essence_of(names[i])].push_back(i);
-    }
-  }
-
-  Columns find(const std::string& name) const {
-    if (const auto exact = by_name_.find(name); exact != by_name_.end()) return exact->second;
-    const auto similar = by_essence_.find(essence_of(name));
-    return similar == by_essence_.end() || similar->first.empty() ? Columns() : similar->second;
-  }
-
-  /// Empty unless each one is there exactly once.
-  Columns find_series(const std::string& name) const {
-    Columns series;
-    for (int64_t i = find(name + "_0").empty() ? 1 : 0;; ++i) {
-      const Columns found = find(fmt::format("{}_{}", name, i));
-      if (found.size() != 1) return found.empty() ? series : Columns();
-      series.push_back(found[0]);
-    }
-  }
-
-  Columns find_slot(const Value& slot) const {
-    const std::optional<int64_t> width = row_width(slot);
-    Columns found = find(slot.name);
-    if (found.size() == 1 && width.value_or(1) == 1) return found;
-    found = find_series(slot.name);
-    return width.value_or(found.size()) == std::ssize(found) ? found : Columns();
-  }
-
- private:
-  std::map<std::string, Columns> by_name_;
-  std::map<std::string, Columns> by_essence_;
-};
-
-/// The columns that hold anything. One without a name, such as pandas' index, holds no feature.
-Columns occupied_columns(const TableHead& head, int64_t wanted) {
-  Columns columns;
-  for (size_t i = 0; i < head.names.size(); ++i) {
-    if (!head.names[i].empty() && !head.names[i].starts_with("Unnamed: ")) columns.push_back(i);
-  }
-  if (!head.names.empty()) return columns;
-
-  // The first record may be a bad one, so the commonest extent counts, and of equals the right one.
-  std::map<std::pair<size_t, size_t>, int> votes;
-  for (const Cells& cells : head.sample) {
-    const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
-    const size_t first = std::ranges::find_if(cells, is_filled) - cells.begin();
-    const size_t end = cells.rend() - std::find_if(cells.rbegin(), cells.rend(), is_filled);
-    votes[{first, end}] += static_cast<int64_t>(end - first) == wanted ? head.sample.size() : 1;
-  }
-  if (votes.empty()) return columns;
-  const auto extent = std::ranges::max_element(votes, {}, [](auto& vote) { return vote.second; });
-  for (size_t i = extent->first.first; i < extent->first.second; ++i) {
-    columns.push_back(i);
-  }
-  return columns;
-}
-
-/// Whether a column holds words, such as names or dates, and never a number.
-bool holds_only_text(const TableHead& head, size_t column) {
-  bool has_text = false;
-  for (const Cells& cells : head.sample) {
-    if (column >= cells.size() || cells[column].empty()) continue;
-    if (LocalNumbers::is_number(cells[column])) return false;
-    has_text = true;
-  }
-  return has_text;
-}
+using Shares = std::vector<Columns>;
 
 int64_t least_width(const Slots& slots) {
   int64_t width = 0;
@@ -102,32 +19,36 @@ int64_t least_width(const Slots& slots) {
   return width;
 }
 
-/// The columns that are not kept. Those of text go too, if that leaves just enough for the numbers
-/// that are wanted.
-Columns remaining_columns(const TableHead& head, const Slots& slots, const Columns& kept) {
-  const int64_t wanted = least_width(slots);
-  Columns columns = occupied_columns(head, wanted + std::ssize(kept));
-  std::erase_if(columns, [&](size_t column) { return std::ranges::count(kept, column) > 0; });
-  if (head.names.empty() || slots[0]->type.dtype == DataType::string) return columns;
-  // No record shows which columns are text, and none can be misread.
-  if (head.is_header_alone && std::ssize(columns) > wanted) columns.resize(wanted);
-  Columns numeric = columns;
-  std::erase_if(numeric, [&](size_t column) { return holds_only_text(head, column); });
-  return std::ssize(numeric) == wanted && row_width(*slots[0]) ? numeric : columns;
+bool has_free_width(const Value* slot) { return !row_width(*slot); }
+
+/// The stored columns of the slots, which may be only some of the model's inputs.
+Cells stored_columns(const TableRequest& request) {
+  const TableOptions& table = request.options.table;
+  Cells names;
+  for (const Value* slot : request.slots) {
+    const auto hints = table.hints.find(slot->name);
+    if (hints == table.hints.end() || hints->second.columns.empty()) return table.stored_columns;
+    names.insert(names.end(), hints->second.columns.begin(), hints->second.columns.end());
+  }
+  return names;
 }
 
-/// Hands out `columns` in order. A slot whose width is open takes what the others leave.
-Result<std::vector<Columns>> share_out(const Columns& columns, const Slots& slots) {
-  const auto is_open = [](const Value* slot) { return !row_width(*slot); };
-  const int64_t open = std::ranges::count_if(slots, is_open);
+Naming naming_of(const ColumnIndex& index, const Cells& names) {
+  const int64_t found = std::ranges::count_if(
+      names, [&](const std::string& name) { return !index.find(name).empty(); });
+  return found == 0 ? Naming::none : found == std::ssize(names) ? Naming::all : Naming::some;
+}
+
+/// Hands out `columns` in order. A slot whose width is free takes what the others leave.
+Result<Shares> share_out(const Columns& columns, const Slots& slots, std::string_view advice) {
+  const int64_t free = std::ranges::count_if(slots, has_free_width);
   const int64_t spare = std::ssize(columns) - least_width(slots);
-  if (open > 1) return invalid("several inputs have a free width; fix them with --dim or --shape");
-  if (spare < 0 || (spare > 0 && open == 0)) {
+  if (free > 1) return invalid("several inputs have a free width; fix them with --dim or --shape");
+  if (spare < 0 || (spare > 0 && free == 0)) {
     return invalid("it has {} columns for the {} values of {}{}", columns.size(),
-                   least_width(slots), list_names(names_of(slots)),
-                   spare > 0 ? "; name the others with --keep, or choose with --columns" : "");
+                   least_width(slots), list_names(names_of(slots)), spare > 0 ? advice : "");
   }
-  std::vector<Columns> shares;
+  Shares shares;
   auto next = columns.begin();
   for (const Value* slot : slots) {
     const int64_t width = row_width(*slot).value_or(1 + spare);
@@ -137,39 +58,205 @@ Result<std::vector<Columns>> share_out(const Columns& columns, const Slots& slot
   return shares;
 }
 
-Status explain_mismatch(const Cells& names, const Slots& slots) {
-  const ColumnIndex index(names);
-  const Value* unmatched = *std::ranges::find_if(
-      slots, [&](const Value* slot) { return index.find_slot(*slot).empty(); });
-  return invalid("{} is named after input \"{}\"; the columns are {}; or give --columns",
-                 index.find(unmatched->name).size() > 1 ? "more than one column" : "no column",
-                 unmatched->name, list_names(names));
-}
+class LayoutMaker {
+ public:
+  LayoutMaker(const TableHead& head, const TableRequest& request)
+      : head_(head),
+        request_(request),
+        index_(head.names),
+        given_(request.options.table.columns),
+        stored_(stored_columns(request)) {
+    // Without a header, stored names tell only the order, but stored numbers still pick columns.
+    const auto is_position = [&](const std::string& name) {
+      return read_number<size_t>(name).value_or(SIZE_MAX) <= head.width;
+    };
+    uses_stored_ = !stored_.empty() && (has_header() || std::ranges::all_of(stored_, is_position));
+    // The inputs say how wide bare records are, so a faulty first one costs only itself.
+    const bool is_known = !has_header() && given_.empty() && !uses_stored_ &&
+                          std::ranges::none_of(request.slots, has_free_width);
+    width_ = is_known ? least_width(request.slots) + request.keep.size() : head.width;
+    feeds_.resize(width_);
+    is_kept_.resize(width_);
+  }
 
-Result<std::vector<Columns>> share_out_named(const TableHead& head, const Cells& names,
-                                             const Slots& slots) {
-  Columns chosen;
-  for (const std::string& name : names) {
-    MI_ASSIGN(chosen.emplace_back(), find_column(head, name));
+  Result<TableLayout> make() {
+    TableLayout layout;
+    for (const std::string& name : request_.keep) {
+      MI_ASSIGN(layout.kept.emplace_back(), find_column(name).context("--keep"));
+      is_kept_[layout.kept.back()] = true;
+    }
+    MI_ASSIGN(layout.inputs, listed_columns());
+    const bool is_listed = !layout.inputs.empty();
+    Shares optional;
+    for (const Value* slot : request_.optional_slots) {
+      MI_ASSIGN(optional.emplace_back(), optional_columns(*slot));
+    }
+    if (!is_listed) {
+      MI_ASSIGN(layout.inputs, unlisted_columns());
+    }
+    layout.inputs.insert(layout.inputs.end(), optional.begin(), optional.end());
+    for (const auto& [name, reason] : request_.refused) {
+      if (const auto column = unused_column(name)) {
+        return invalid("column {}: {}", excerpt(head_.names[*column]), reason);
+      }
+    }
+    layout.width = width_;
+    while (has_header() && layout.width > 0 && head_.names[layout.width - 1].empty() &&
+           !is_used(layout.width - 1)) {
+      --layout.width;
+    }
+    return layout;
   }
-  return share_out(chosen, slots);
-}
 
-/// What to say of an order of columns that nothing confirms. Empty if it cannot be wrong, or if the
-/// table is a bare matrix for one input.
-std::string describe_order(const TableHead& head, const Columns& columns, const Slots& slots,
-                           const TableOptions& options) {
-  if (columns.size() < 2 || head.is_header_alone) return {};
-  if (head.names.empty()) {
-    const Cells names = options.stored_columns.empty() ? names_of(slots) : options.stored_columns;
-    if (names.size() < 2) return {};
-    return fmt::format("there is no header, so taking the columns as {}", list_names(names));
+ private:
+  bool has_header() const { return !head_.names.empty(); }
+  bool is_used(size_t column) const { return feeds_[column] != nullptr || is_kept_[column]; }
+
+  std::optional<size_t> unused_column(const std::string& name) const {
+    for (const size_t column : index_.find_related(name)) {
+      if (!is_used(column)) return column;
+    }
+    return std::nullopt;
   }
-  Cells names;
-  for (const size_t column : columns) {
-    names.push_back(head.names[column]);
+
+  /// Notes that `column` is what `name` stands for. `name` must outlive this.
+  Status claim(size_t column, const std::string& name) {
+    if (feeds_[column] != nullptr && *feeds_[column] != name) {
+      return invalid("column {} cannot be both {} and {}",
+                     has_header() ? excerpt(head_.names[column]) : std::to_string(column + 1),
+                     excerpt(*feeds_[column]), excerpt(name));
+    }
+    feeds_[column] = &name;
+    return {};
   }
-  return fmt::format("taking the columns {} for \"{}\"", list_names(names), slots[0]->name);
+
+  /// The column with this name, or with this number counting from 1.
+  Result<size_t> find_column(const std::string& name) const {
+    const Columns found = index_.find(name);
+    if (found.size() == 1) return found[0];
+    if (found.size() > 1) return invalid("more than one column is named {}", excerpt(name));
+    const size_t number = read_number<size_t>(name).value_or(0);
+    if (number >= 1 && number <= width_) return number - 1;
+    if (!has_header()) {
+      return invalid("it has no header, so a column is a number from 1 to {}, not {}", width_,
+                     excerpt(name));
+    }
+    return invalid("it has no column {}; the columns are {}", excerpt(name),
+                   list_names(head_.names));
+  }
+
+  Result<Shares> share_out_named(const Cells& names) {
+    Columns chosen;
+    for (const std::string& name : names) {
+      MI_ASSIGN(chosen.emplace_back(), find_column(name));
+      MI_TRY(claim(chosen.back(), name));
+    }
+    return share_out(chosen, request_.slots, "");
+  }
+
+  /// Empty if neither the user nor the model lists any that apply.
+  Result<Shares> listed_columns() {
+    if (!given_.empty()) return share_out_named(given_).context("with --columns");
+    if (!uses_stored_) return Shares();
+    // A header may name the inputs themselves instead, as the results of another model do.
+    const auto is_named = [&](const Value* slot) {
+      return !index_.find_related(slot->name).empty();
+    };
+    const auto is_found = [&](const std::string& name) { return find_column(name).ok(); };
+    if (std::ranges::none_of(stored_, is_found) && std::ranges::all_of(request_.slots, is_named)) {
+      return Shares();
+    }
+    return share_out_named(stored_).context("with the model's columns");
+  }
+
+  /// Those that are named after `slot`, if any are.
+  Result<Columns> named_columns(const Value& slot) {
+    MI_ASSIGN(const Columns columns, index_.find_input(slot.name, row_width(slot)));
+    for (const size_t column : columns) {
+      MI_TRY(claim(column, slot.name));
+    }
+    return columns;
+  }
+
+  Result<Columns> optional_columns(const Value& slot) {
+    const auto is_listed = [&](size_t column) { return feeds_[column] != nullptr; };
+    if (std::ranges::all_of(index_.find_related(slot.name), is_listed)) return Columns();
+    MI_ASSIGN(const Columns columns, named_columns(slot).context("for input \"{}\"", slot.name));
+    const std::optional<size_t> unused = unused_column(slot.name);
+    if (!columns.empty() || !unused) return columns;
+    return invalid("the one column {} cannot fill input \"{}\", which is {}; rename it, or keep it",
+                   excerpt(head_.names[*unused]), slot.name, slot.type);
+  }
+
+  Result<Shares> unlisted_columns() {
+    Shares shares;
+    for (const Value* slot : request_.slots) {
+      const Result<Columns> columns = named_columns(*slot);
+      if (!columns.ok()) return invalid("{}; --columns chooses them", columns.status().message());
+      if (!columns->empty()) {
+        shares.push_back(*columns);
+      } else if (has_header() && (request_.slots.size() > 1 || !stored_.empty())) {
+        // Going by position would swap inputs whose columns are in another order.
+        return invalid(
+            "no column is named after input \"{}\"; the columns are {}; or give --columns",
+            slot->name, list_names(head_.names));
+      }
+    }
+    return shares.empty() ? columns_by_position() : shares;
+  }
+
+  Result<Shares> columns_by_position() {
+    // Nameless columns in front hold an index, and those at the end come from a last separator.
+    size_t first = 0;
+    size_t end = width_;
+    const auto& names = head_.names;
+    while (first < names.size() &&
+           (names[first].empty() || names[first].starts_with("Unnamed: "))) {
+      ++first;
+    }
+    while (has_header() && end > first && names[end - 1].empty()) {
+      --end;
+    }
+    Columns columns;
+    for (size_t column = first; column < end; ++column) {
+      if (!is_used(column)) columns.push_back(column);
+    }
+    MI_ASSIGN(const Shares shares, share_out(columns, request_.slots, advice_on_spare_columns));
+    for (const size_t column : columns) {
+      MI_TRY(claim(column, request_.slots[0]->name));
+    }
+    warn_of_order(columns);
+    return shares;
+  }
+
+  /// Nothing confirms an order by position. A bare matrix for one input needs no word.
+  void warn_of_order(const Columns& columns) const {
+    Cells names = has_header() ? Cells() : stored_.empty() ? names_of(request_.slots) : stored_;
+    for (size_t i = 0; has_header() && i < columns.size(); ++i) {
+      names.push_back(head_.names[columns[i]]);
+    }
+    if (names.size() < 2 || !request_.options.warn) return;
+    const std::string order =
+        has_header() ? fmt::format("taking the columns {} for \"{}\"", list_names(names),
+                                   request_.slots[0]->name)
+                     : "there is no header, so taking the columns as " + list_names(names);
+    request_.options.warn(order + " in that order; --columns sets it");
+  }
+
+  const TableHead& head_;
+  const TableRequest& request_;
+  ColumnIndex index_;
+  const Cells& given_;
+  Cells stored_;
+  bool uses_stored_ = false;
+  size_t width_ = 0;
+  /// For each column, the name that it has been found by, if it feeds an input.
+  std::vector<const std::string*> feeds_;
+  std::vector<bool> is_kept_;
+};
+
+bool has_ascii_name(const Value* slot) {
+  return std::ranges::all_of(slot->name, [](unsigned char byte) { return byte < 0x80; });
 }
 
 }  // namespace
@@ -182,51 +269,32 @@ std::optional<int64_t> row_width(const Value& slot) {
   return width.is_number() ? std::optional(width.number()) : std::nullopt;
 }
 
-Result<size_t> find_column(const TableHead& head, const std::string& name) {
-  const Columns found = ColumnIndex(head.names).find(name);
-  if (found.size() == 1) return found[0];
-  if (found.size() > 1) return invalid("more than one column is named {}", excerpt(name));
-
-  size_t count = head.names.size();
-  for (const Cells& cells : head.sample) {
-    count = std::max(count, cells.size());
-  }
-  const size_t number = read_number<size_t>(name).value_or(0);
-  if (number >= 1 && number <= count) return number - 1;
-  if (head.names.empty()) {
-    return invalid("it has no header, so a column is a number from 1 to {}, not {}", count,
-                   excerpt(name));
-  }
-  return invalid("it has no column {}; the columns are {}", excerpt(name), list_names(head.names));
+Naming naming_of(Cells cells, const TableRequest& request) {
+  // Columns and inputs may be called by numbers, which any record may hold too.
+  std::erase_if(cells, is_local_number);
+  const ColumnIndex index(cells);
+  const auto is_named = [&](const Value* slot) {
+    const Result<Columns> columns = index.find_input(slot->name, row_width(*slot));
+    return columns.ok() && !columns->empty();
+  };
+  const Cells& given = request.options.table.columns;
+  const Naming listed = naming_of(index, given.empty() ? stored_columns(request) : given);
+  if (listed == Naming::all || std::ranges::all_of(request.slots, is_named)) return Naming::all;
+  return naming_of(index, request.keep) != Naming::none ? Naming::some : listed;
 }
 
-std::optional<std::vector<Columns>> match_by_name(const Cells& names, const Slots& slots) {
-  const ColumnIndex index(names);
-  std::vector<Columns> matches;
-  for (const Value* slot : slots) {
-    if (matches.emplace_back(index.find_slot(*slot)).empty()) return std::nullopt;
+Result<TableLayout> lay_out(const TableHead& head, const TableRequest& request) {
+  Result<TableLayout> layout = LayoutMaker(head, request).make();
+  // A name in another encoding needs no decoding, unless it may be one that is looked for.
+  const bool may_miss_name = !std::ranges::all_of(request.slots, has_ascii_name) ||
+                             !std::ranges::all_of(request.optional_slots, has_ascii_name);
+  if (layout.ok() && (!may_miss_name || !request.options.table.columns.empty())) return layout;
+  for (const std::string& name : head.names) {
+    const Status decoded = check_utf8(name).context("the header");
+    if (!decoded.ok())
+      return layout.ok() ? decoded : decoded.context("{}", layout.status().message());
   }
-  return matches;
-}
-
-Result<std::vector<Columns>> assign_columns(const TableHead& head, const Slots& slots,
-                                            const Columns& kept, const InputOptions& options) {
-  const TableOptions& table = options.table;
-  if (!table.columns.empty()) {
-    return share_out_named(head, table.columns, slots).context("with --columns");
-  }
-  if (const auto matches = match_by_name(head.names, slots)) return *matches;
-  if (!head.names.empty() && !table.stored_columns.empty()) {
-    return share_out_named(head, table.stored_columns, slots).context("with the model's columns");
-  }
-  // Going by position would swap inputs whose columns are in another order.
-  if (!head.names.empty() && slots.size() > 1) return explain_mismatch(head.names, slots);
-
-  const Columns columns = remaining_columns(head, slots, kept);
-  MI_ASSIGN(std::vector<Columns> shares, share_out(columns, slots));
-  const std::string order = describe_order(head, columns, slots, table);
-  if (!order.empty() && options.warn) options.warn(order + " in that order; --columns sets it");
-  return shares;
+  return layout;
 }
 
 }  // namespace mi

@@ -1,30 +1,47 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "inputs/table_head.h"
+#include "inputs/table_names.h"
 #include "slots.h"
 
 namespace mi {
 
-/// Positions in a row.
-using Columns = std::vector<size_t>;
-
 /// How many values of a row an input takes. Nothing if its type leaves that open.
 std::optional<int64_t> row_width(const Value& slot);
 
-/// The column with this name, or with this number counting from 1.
-Result<size_t> find_column(const TableHead& head, const std::string& name);
+/// What is wanted of a table.
+struct TableRequest {
+  Slots slots;
+  /// Inputs that take columns only where a header names them.
+  Slots optional_slots;
+  /// Names that no unused column may have, each with the reason.
+  std::map<std::string, std::string> refused;
+  std::vector<std::string> keep;
+  InputOptions options;
+};
 
-/// The columns of each slot, if all are named after it: "age" for one value, and "x_0", "x_1", ...
-/// for several. Case and punctuation count only where they tell two columns apart.
-std::optional<std::vector<Columns>> match_by_name(const Cells& names, const Slots& slots);
+/// Where the wanted cells lie in a row.
+struct TableLayout {
+  /// For each slot, and then for each optional one, which may have none.
+  std::vector<Columns> inputs;
+  Columns kept;
+  /// The cells in a record. Only empty ones may follow.
+  size_t width = 0;
+};
 
-/// The columns of each slot: those that `options` choose, or else by the slots' names, or else
-/// those that the model has stored, or else by position from those that are not `kept`.
-Result<std::vector<Columns>> assign_columns(const TableHead& head, const Slots& slots,
-                                            const Columns& kept, const InputOptions& options);
+inline constexpr std::string_view advice_on_spare_columns =
+    "; name the others with --keep, or choose with --columns";
+
+/// How many of the names in `request` these cells hold, if they are a header.
+Naming naming_of(Cells cells, const TableRequest& request);
+
+/// The inputs take the columns that the user has given, or else those that the model has stored, or
+/// else those that are named after them, or else all that are not kept, in order. No column is
+/// dropped or shared to make the count fit.
+Result<TableLayout> lay_out(const TableHead& head, const TableRequest& request);
 
 }  // namespace mi

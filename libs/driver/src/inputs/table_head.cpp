@@ -1,7 +1,6 @@
 #include "inputs/table_head.h"
 
 #include <algorithm>
-#include <map>
 
 #include "mi/io/csv.h"
 #include "mi/io/local_numbers.h"
@@ -10,70 +9,51 @@
 namespace mi {
 namespace {
 
-constexpr size_t rows_examined = 64;
+/// The most rows of titles and header that may lie above the first record.
+constexpr size_t most_rows = 64;
 
 struct Row {
   std::string_view text;
-  size_t start = 0;
+  /// Its end in the table's text.
+  size_t end = 0;
+  char separator = 0;
   Cells cells;
+  std::vector<bool> is_padded;
+  // The cells that hold anything, and of these the numbers and the words such as "NA".
   int64_t filled = 0;
   int64_t numbers = 0;
+  int64_t missing = 0;
   bool starts_with_number = false;
+
+  /// As numpy.savetxt starts its header.
+  bool is_comment() const { return text.starts_with("# "); }
 };
 
 using Rows = std::vector<Row>;
 
-Rows first_rows(std::string_view text, bool complete) {
-  Rows rows;
-  size_t start = 0;
-  while (rows.size() < rows_examined) {
-    const std::string_view row =
-        text.substr(start, csv_row_length(text.substr(start), 0, complete));
-    if (row.empty()) break;
-    if (!is_blank_row(row)) rows.push_back({row, start});
-    start += row.size();
-  }
-  return rows;
-}
-
-/// Takes the line "sep=;", which Excel obeys, or else lets the rows vote.
-char find_separator(Rows& rows) {
-  if (const std::string_view first = rows[0].text; first.starts_with("sep=") && first.size() > 5) {
-    rows.erase(rows.begin());
-    return first[4];
-  }
-  std::map<char, int> votes;
-  char winner = 0;
-  for (const Row& row : rows) {
-    const char guess = guess_separator(row.text);
-    // Titles come first, so a tie goes to the later row, unless that is merely broken.
-    const bool wins_ties = guess != 0 || winner == ' ';
-    if (++votes[guess] + (wins_ties ? 1 : 0) > votes[winner]) winner = guess;
-  }
-  return winner;
-}
-
-void examine(Row& row, char separator) {
-  std::string_view text = row.text;
-  if (text.starts_with("# ")) text.remove_prefix(2);  // As numpy.savetxt starts its header.
+/// With a stray quote, a row shows what it is all the same. A record is reported later.
+std::string without_stray_quotes(std::string_view text) {
+  std::string repaired(text.starts_with("# ") ? text.substr(2) : text);
   CsvRow split;
-  // A row that cannot be split is reported later, with its number, if it is a record.
-  if (!split.split(text, separator).ok()) return;
+  if (!split.split(repaired, guess_separator(repaired)).ok()) std::erase(repaired, '"');
+  return repaired;
+}
+
+Row examined(std::string_view text, size_t end, char separator) {
+  Row row = {text, end, separator};
+  const std::string repaired = without_stray_quotes(text);
+  CsvRow split;
+  if (!split.split(repaired, separator).ok()) return row;
   for (const std::string_view cell : split.cells()) {
-    row.cells.push_back(to_utf8(cell));
+    row.is_padded.push_back(split.padded_cell(row.cells.size()) != cell);
+    row.cells.emplace_back(cell);
     if (cell.empty()) continue;
-    const bool is_number = LocalNumbers::is_number(cell);
+    const bool is_number = is_local_number(cell);
     if (row.filled++ == 0) row.starts_with_number = is_number;
     if (is_number) ++row.numbers;
+    if (is_missing_value(cell)) ++row.missing;
   }
-}
-
-/// Lenient, so that a first record with a fault in it is reported and not passed over.
-bool looks_like_record(const Row& row, const RecordOutline& outline) {
-  if (row.text.starts_with("# ")) return false;
-  if (outline.numbers == 0 || row.starts_with_number) return true;
-  if (row.filled < outline.values) return false;
-  return row.numbers >= outline.numbers || (row.filled > 2 && 2 * row.numbers >= outline.numbers);
+  return row;
 }
 
 /// Whether the cells are 0, 1, 2, ..., which is what pandas calls columns that have no names.
@@ -85,107 +65,185 @@ bool counts_columns(const Row& row) {
   return count > 1 && count == row.numbers;
 }
 
-bool has_fraction(const Row& row) {
-  return std::ranges::any_of(row.cells, [](const std::string& cell) {
-    return cell.find_first_of(".,") != std::string::npos && LocalNumbers::is_number(cell);
-  });
-}
+class HeadReader {
+ public:
+  HeadReader(const RecordOutline& outline, const InputOptions& options)
+      : outline_(outline), options_(options) {}
 
-void warn(const InputOptions& options, const std::string& message) {
-  if (options.warn) options.warn(message);
-}
-
-/// Whether a row that counts the columns is their header.
-bool is_counting_header(const Rows& rows, size_t index, const InputOptions& options) {
-  if (!counts_columns(rows[index])) return false;
-  if (!rows[index].starts_with_number || rows[index].cells[0].empty()) return true;
-  const bool is_header = index + 1 < rows.size() && has_fraction(rows[index + 1]);
-  warn(options, fmt::format("taking the row {} as {}; if it is not, give --input-header {}",
-                            excerpt(trim(rows[index].text)), is_header ? "the header" : "a record",
-                            is_header ? "no" : "yes"));
-  return is_header;
-}
-
-/// The header among the rows above the first record: the fullest one, if it is full enough.
-std::optional<size_t> fullest_row(const Rows& rows, size_t end, const RecordOutline& outline) {
-  std::optional<size_t> fullest;
-  for (size_t i = 0; i < end; ++i) {
-    const int64_t most = fullest ? rows[*fullest].filled : 0;
-    // In a single column, a title is as full as the header below it.
-    if (rows[i].filled > most || (most == 1 && rows[i].filled == 1)) fullest = i;
+  /// Takes rows down to the first record, or to a header that its names give away. False if that
+  /// takes more text.
+  bool take_rows(std::string_view text, bool complete) {
+    const auto is_record = [&](std::string_view line) {
+      return outline_.numbers > 0 && looks_like_record(split_as_it_suggests(line, 0));
+    };
+    for (size_t start = 0; above_.size() < most_rows && !last_;) {
+      const size_t length = csv_row_length(text.substr(start), stated_, complete, is_record);
+      if (length == 0) return complete;
+      const std::string_view row = text.substr(start, length);
+      start += length;
+      take(row, start);
+    }
+    return true;
   }
-  // A lone cell above a wider table is its title.
-  const int64_t below = end < rows.size() ? rows[end].filled : 1;
-  const int64_t least = std::max<int64_t>(std::min(outline.values, below), below > 2 ? 2 : 1);
-  return fullest && rows[*fullest].filled >= least ? fullest : std::nullopt;
-}
 
-struct Division {
-  std::optional<size_t> header;
-  size_t first_record = 0;
-};
+  Result<TableHead> finish() {
+    if (!last_ && above_.empty()) return TableHead{.data_start = start_};
+    if (last_ && options_.table.header != "no" && is_named_header(*last_)) return below(*last_);
 
-Result<Division> divide(const Rows& rows, size_t first_record, const RecordOutline& outline,
-                        const InputOptions& options) {
-  if (options.table.header == "no") return Division{};
-  const size_t last_candidate = outline.numbers == 0 ? rows.size() : first_record;
-  for (size_t i = 0; i < rows.size() && i <= last_candidate; ++i) {
-    if (outline.names_columns(rows[i].cells)) return Division{i, i + 1};
+    const char separator = choose_separator();
+    for (Row& row : above_) {
+      row = examined(row.text, row.end, separator);
+    }
+    if (last_) last_ = examined(last_->text, last_->end, separator);
+    if (options_.table.header != "no") {
+      MI_ASSIGN(const Row* header, find_header());
+      if (header != nullptr) return below(*header);
+    }
+    return without_header(separator);
   }
-  if (const auto header = fullest_row(rows, first_record, outline)) {
-    return Division{header, *header + 1};
+
+ private:
+  void take(std::string_view text, size_t end) {
+    // Excel obeys a first line such as "sep=;".
+    if (above_.empty() && stated_ == 0 && text.starts_with("sep=") && text.size() > 5) {
+      stated_ = text[4];
+      start_ = end;
+      return;
+    }
+    Row row = split_as_it_suggests(text, end);
+    if (is_blank_row(text, row.separator)) return;
+    if (options_.table.header == "no" || is_named_header(row) || looks_like_record(row)) {
+      last_ = std::move(row);
+    } else {
+      above_.push_back(std::move(row));
+    }
   }
-  if (first_record == rows.size()) return Division{};
-  if (options.table.header == "yes" || is_counting_header(rows, first_record, options)) {
-    return Division{first_record, first_record + 1};
+
+  bool takes_one_text() const { return outline_.values == 1 && outline_.numbers == 0; }
+
+  Row split_as_it_suggests(std::string_view text, size_t end) const {
+    const char separator = stated_ != 0 ? stated_ : guess_separator(without_stray_quotes(text));
+    return examined(text, end, separator == ' ' && takes_one_text() ? '\0' : separator);
   }
-  if (outline.numbers == 0) {
+
+  /// The words of a title may well hold one name.
+  bool is_named_header(const Row& row) const {
+    const bool may_be_prose = row.separator == ' ' && outline_.values == 1;
+    return !may_be_prose && outline_.naming(row.cells) == Naming::all;
+  }
+
+  /// Lenient, so that a first record with a fault in it is reported and not passed over.
+  bool looks_like_record(const Row& row) const {
+    if (row.is_comment()) return false;
+    if (outline_.numbers == 0)
+      return row.filled > 1 || (row.cells.size() == 1 && outline_.cells == 1);
+    const int64_t values = row.numbers + row.missing;
+    if (values == row.filled) return true;
+    if (row.separator == ' ') {
+      const bool fits = outline_.cells == 0 || row.filled == outline_.cells;
+      return 2 * values > row.filled || (fits && values >= outline_.numbers);
+    }
+    if (row.starts_with_number) return true;
+    if (row.filled < outline_.values) return false;
+    return values >= outline_.numbers || (row.numbers > 0 && 2 * values >= outline_.numbers);
+  }
+
+  /// That of the first record, unless the row above shows that the record is broken.
+  char choose_separator() const {
+    const char separator = (last_ ? *last_ : above_.back()).separator;
+    if (!above_.empty()) {
+      const Row& upper = above_.back();
+      const bool is_table_row =
+          upper.separator != 0 && upper.separator != ' ' && !upper.is_comment();
+      if (is_table_row && examined(upper.text, 0, separator).cells.size() < 2)
+        return upper.separator;
+      if (separator == 0 && std::ssize(upper.cells) == outline_.cells) return upper.separator;
+    }
+    return separator == 0 && outline_.cells > 1 ? ',' : separator;
+  }
+
+  /// The fullest row above the first record, if it is full enough.
+  const Row* fullest_row() const {
+    const Row* fullest = nullptr;
+    for (const Row& row : above_) {
+      const int64_t most = fullest != nullptr ? fullest->filled : 0;
+      // A comment, or the title of a single column, may be as full as the header below it.
+      const bool yields = most == 1 || (most > 1 && fullest->is_comment());
+      if (row.filled > most || (yields && row.filled == most)) fullest = &row;
+    }
+    // A lone cell above a wider table is its title.
+    const int64_t below = last_ ? last_->filled : 1;
+    const int64_t least = std::max<int64_t>(std::min(outline_.values, below), below > 2 ? 2 : 1);
+    return fullest != nullptr && fullest->filled >= least ? fullest : nullptr;
+  }
+
+  /// Null if there is none.
+  Result<const Row*> find_header() const {
+    const auto has_name = [&](const Row& row) {
+      return outline_.naming(row.cells) != Naming::none;
+    };
+    const Row* const fullest = fullest_row();
+    if (fullest != nullptr && has_name(*fullest)) return fullest;
+    if (last_ && has_name(*last_)) return &*last_;
+    const bool is_stated = options_.table.header == "yes";
+    if (fullest != nullptr && (outline_.numbers > 0 || is_stated)) return fullest;
+
+    const Row& first = last_ ? *last_ : above_[0];
+    const bool counts = counts_columns(first);
+    // With pandas' nameless index in front, the row is too wide for a record.
+    const bool has_index =
+        counts && first.cells[0].empty() && std::ssize(first.cells) > outline_.cells;
+    if (is_stated || has_index) return &first;
+    if (!counts && outline_.numbers > 0) return nullptr;
     return invalid("cannot tell whether {} is a header; give --input-header yes or no",
-                   excerpt(trim(rows[0].text)));
+                   excerpt(trim(first.text)));
   }
-  size_t start = 0;
-  for (; start < first_record && rows[start].numbers == 0; ++start) {
-    warn(options, fmt::format("passing over {} as a title", excerpt(trim(rows[start].text))));
+
+  TableHead below(const Row& header) const {
+    const bool is_one_column = header.cells.size() == 1 && outline_.values == 1;
+    return {.separator = is_one_column ? '\0' : header.separator,
+            .names = header.cells,
+            .is_padded = header.is_padded,
+            .data_start = header.end,
+            .width = header.cells.size()};
   }
-  return Division{std::nullopt, start};
-}
+
+  TableHead without_header(char separator) const {
+    TableHead head = {.separator = separator, .data_start = start_};
+    for (const Row& row : above_) {
+      // Where records hold text, one word among empty cells may be a record with missing values.
+      const bool is_alone = row.cells.size() == 1 || outline_.numbers == outline_.cells;
+      if (!row.is_comment() && (row.filled > 1 || !is_alone)) break;
+      if (options_.warn)
+        options_.warn(fmt::format("passing over {} as a title", excerpt(trim(row.text))));
+      head.data_start = row.end;
+    }
+    // Prose has commas in it, and so has a number with a decimal comma.
+    const bool splits_number = separator == ',' && options_.table.decimal_mark == "comma";
+    if (outline_.cells == 1 && stated_ == 0 && (takes_one_text() || splits_number))
+      head.separator = 0;
+    head.width = head.separator == 0 ? 1 : (last_ ? *last_ : above_.back()).cells.size();
+    return head;
+  }
+
+  const RecordOutline& outline_;
+  const InputOptions& options_;
+  /// The separator of a line "sep=;", and the end of that line.
+  char stated_ = 0;
+  size_t start_ = 0;
+  /// Titles and perhaps a header, and below them the row that has ended the search.
+  Rows above_;
+  std::optional<Row> last_;
+};
 
 }  // namespace
 
 Result<std::optional<TableHead>> read_table_head(std::string_view text, bool complete,
                                                  const RecordOutline& outline,
                                                  const InputOptions& options) {
-  Rows rows = first_rows(text, complete);
-  const bool may_wait = !complete && rows.size() < rows_examined;
-  TableHead head = {.separator = rows.empty() ? '\0' : find_separator(rows)};
-  // Prose has spaces and commas in it, so a lone text column is not split unless a header is.
-  const bool is_prose = outline.values == 1 && outline.numbers == 0;
-  if (is_prose && !rows.empty()) head.separator = guess_separator(rows[0].text);
-  if (is_prose && head.separator == ' ') head.separator = 0;
-  for (Row& row : rows) {
-    examine(row, head.separator);
-  }
-  const auto is_record = [&](const Row& row) { return looks_like_record(row, outline); };
-  const size_t first_record = std::ranges::find_if(rows, is_record) - rows.begin();
-  if (may_wait && first_record == rows.size()) return std::optional<TableHead>();
-
-  MI_ASSIGN(const Division division, divide(rows, first_record, outline, options));
-  if (division.header) head.names = rows[*division.header].cells;
-  const bool is_one_column = head.names.size() == 1 && outline.values == 1;
-  if (is_one_column || (is_prose && !division.header && options.table.columns.empty())) {
-    head.separator = 0;
-  }
-  if (division.header) {
-    head.data_start = rows[*division.header].start + rows[*division.header].text.size();
-  } else {
-    head.data_start = rows.empty() ? text.size() : rows[division.first_record].start;
-  }
-  head.is_header_alone = complete && is_blank_row(text.substr(head.data_start));
-  for (size_t i = division.first_record; i < rows.size(); ++i) {
-    Row record = {rows[i].text};
-    examine(record, head.separator);
-    head.sample.push_back(std::move(record.cells));
-  }
+  HeadReader reader(outline, options);
+  if (!reader.take_rows(text, complete)) return std::optional<TableHead>();
+  MI_ASSIGN(TableHead head, reader.finish());
   return head;
 }
 

@@ -12,26 +12,32 @@ namespace mi {
 
 using Cells = std::vector<std::string>;
 
-/// What the first rows of a table show.
+/// What the rows of a table show, down to its first record. No later row is looked at, so this is
+/// the same however much of a pipe has arrived.
 struct TableHead {
+  /// 0 for a single column.
   char separator = 0;
   /// Empty if there is no header.
   Cells names;
+  /// For each name, whether it has spaces around it, as where columns are aligned.
+  std::vector<bool> is_padded;
   /// Where the records begin in the text.
   size_t data_start = 0;
-  /// The first few records.
-  std::vector<Cells> sample;
-  /// Whether the text has ended, and without a record.
-  bool is_header_alone = false;
+  /// The cells in the header, or else in the first record. 0 if there is neither.
+  size_t width = 0;
 };
+
+/// How many of the names that the user and the model ask for a row holds.
+enum class Naming { none, some, all };
 
 /// What a record is expected to hold, which tells records from a header and from titles.
 struct RecordOutline {
   int64_t values = 0;
   /// How many of the values are numbers.
   int64_t numbers = 0;
-  /// Whether these cells have names that only the header would.
-  FunctionRef<bool(const Cells& cells)> names_columns;
+  /// The values and the kept cells. 0 if the user picks columns from a row of any width.
+  int64_t cells = 0;
+  FunctionRef<Naming(const Cells& cells)> naming;
 };
 
 /// Nothing if that takes more text than has come so far.

@@ -51,13 +51,13 @@ Result<Engine> compile_to_observe(Graph graph) {
 }
 
 /// Sets the ranges, and gives the first few samples: standard input cannot be read twice.
-Result<std::vector<Sample>> calibrate(const Engine& exact, const std::string& path,
+Result<std::vector<Sample>> calibrate(const Engine& exact, const PrecisionRequest& request,
                                       Ranges& ranges) {
   constexpr size_t most_kept = 16;
   Session session(exact);
   RangeObserver observer(exact.graph(), ranges);
   std::vector<Sample> kept;
-  MI_TRY(for_each_sample(exact.graph(), path, [&](std::span<const Tensor> inputs) -> Status {
+  const auto observe = [&](std::span<const Tensor> inputs) -> Status {
     MI_TRY(session.run(inputs, &observer));
     if (kept.size() == most_kept) return {};
     Sample& sample = kept.emplace_back();
@@ -65,7 +65,8 @@ Result<std::vector<Sample>> calibrate(const Engine& exact, const std::string& pa
       MI_ASSIGN(sample.emplace_back(), input.clone());
     }
     return {};
-  }));
+  };
+  MI_TRY(for_each_sample(exact.graph(), request.calibration, request.reading, observe));
   return kept;
 }
 
@@ -90,7 +91,7 @@ Result<PrecisionReport> apply_precision(Graph& graph, const PrecisionRequest& re
   MI_ASSIGN(const Engine exact, compile_to_observe(graph.clone()));
   std::vector<Sample> kept;
   if (!request.calibration.empty()) {
-    MI_ASSIGN(kept, calibrate(exact, request.calibration, options.input_ranges));
+    MI_ASSIGN(kept, calibrate(exact, request, options.input_ranges));
   }
   MI_TRY(reduce(graph, options, request));
   const Graph layered = graph.clone();
@@ -100,7 +101,7 @@ Result<PrecisionReport> apply_precision(Graph& graph, const PrecisionRequest& re
   PrecisionComparison comparison(exact, layered, reduced);
   const auto add = [&](std::span<const Tensor> inputs) { return comparison.add(inputs); };
   if (!request.samples.empty()) {
-    MI_TRY(for_each_sample(graph, request.samples, add));
+    MI_TRY(for_each_sample(graph, request.samples, request.reading, add));
     kept.clear();
   }
   for (const Sample& sample : kept) {

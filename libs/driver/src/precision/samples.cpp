@@ -16,13 +16,14 @@ bool holds_one_sample(const std::string& path) {
 
 }  // namespace
 
-Status for_each_sample(const Graph& graph, const std::string& path,
+Status for_each_sample(const Graph& graph, const std::string& path, InputOptions reading,
                        FunctionRef<Status(std::span<const Tensor>)> visit) {
   if (holds_one_sample(path)) {
-    MI_ASSIGN(const std::vector<Tensor> inputs, bind_inputs(graph, {.files = {path}}));
+    reading.files = {path};
+    MI_ASSIGN(const std::vector<Tensor> inputs, bind_inputs(graph, reading));
     return visit(inputs).context("{}", path);
   }
-  const RecordContents contents{slots_of(graph, graph.inputs()), with_annotations(graph, {})};
+  const RecordContents contents{slots_of(graph, graph.inputs()), with_annotations(graph, reading)};
   const StreamOptions options;
   RecordSource source(contents, options);
   MI_TRY(source.open(path));

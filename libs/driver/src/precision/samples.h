@@ -4,6 +4,7 @@
 #include <string>
 
 #include "mi/core/function_ref.h"
+#include "mi/driver/inputs.h"
 #include "mi/graph/graph.h"
 
 namespace mi {
@@ -11,7 +12,7 @@ namespace mi {
 /// Calls `visit` with the graph's inputs for each record of a stream, or once for a file that is no
 /// stream, such as an .npz or an image. The tensors last for the call. No record at all is an
 /// error.
-Status for_each_sample(const Graph& graph, const std::string& path,
+Status for_each_sample(const Graph& graph, const std::string& path, InputOptions reading,
                        FunctionRef<Status(std::span<const Tensor>)> visit);
 
 }  // namespace mi

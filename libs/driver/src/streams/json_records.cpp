@@ -88,7 +88,7 @@ class JsonRecords : public RecordFormat {
       MI_ASSIGN(const JsonMember* member, find_member(members, field.name));
       if (member == nullptr) return missing_field(members, field.name);
       MI_TRY(check_json(member->value).context("field {}", excerpt(field.name)));
-      field.text = to_utf8(member->value);
+      field.text = member->value;
       std::erase_if(field.text, [](char c) { return c == '\n' || c == '\r'; });
     }
     for (size_t i = 0; i < contents_.slots.size(); ++i) {

@@ -1,4 +1,4 @@
-#include "inputs/table_values.h"
+#include "inputs/table_reader.h"
 #include "streams/record.h"
 
 namespace mi {
@@ -6,33 +6,34 @@ namespace {
 
 class TableRecords : public RecordFormat {
  public:
-  explicit TableRecords(const RecordContents& contents) : contents_(contents) {}
+  explicit TableRecords(const RecordContents& contents)
+      : request_{.slots = contents.slots, .keep = contents.keep, .options = contents.options} {}
 
   Result<Frame> next_frame(std::string_view text, bool complete) override {
     if (!reader_) {
-      MI_ASSIGN(reader_, TableReader::create(text, complete, contents_.slots, contents_.options,
-                                             contents_.keep));
+      MI_ASSIGN(reader_, TableReader::create(text, complete, request_));
       if (!reader_) return Frame{};
       if (reader_->data_start() > 0) return Frame{reader_->data_start(), false};
     }
-    const size_t length = csv_row_length(text, reader_->separator(), complete);
-    return Frame{length, reader_->is_record(text.substr(0, length))};
+    const size_t length = reader_->row_length(text, complete);
+    if (length == 0) return Frame{};
+    MI_ASSIGN(const bool is_record, reader_->take_row(text.substr(0, length)));
+    return Frame{length, is_record};
   }
 
-  Status decode(Record& record, CsvRow& row) const override {
-    const Status split = row.split(record.bytes, reader_->separator());
-    record.kept.resize(contents_.keep.size());
+  Status decode(Record& record, CsvRow& cells) const override {
+    Status status = reader_->read(record.bytes, cells, record.inputs);
+    record.kept.resize(request_.keep.size());
     for (size_t i = 0; i < record.kept.size(); ++i) {
-      const size_t column = reader_->kept_columns()[i];
-      record.kept[i].name = contents_.keep[i];
-      record.kept[i].text = column < row.cells().size() ? row.cells()[column] : "";
+      record.kept[i].name = request_.keep[i];
+      record.kept[i].text = reader_->kept_cell(cells, i);
     }
-    return split.ok() ? reader_->read(row, record.inputs) : split;
+    return status;
   }
 
  private:
-  const RecordContents& contents_;
-  std::optional<TableReader> reader_;
+  TableRequest request_;
+  std::unique_ptr<TableReader> reader_;
 };
 
 }  // namespace

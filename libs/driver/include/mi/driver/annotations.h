@@ -31,7 +31,7 @@ Status store_preprocessing(Graph& graph, const std::string& steps);
 /// `given`, or if that is empty, what is stored.
 std::string preprocessing_for(const Graph& graph, const std::string& given);
 
-/// `options` with the model's columns, and its preprocessing if they give none.
+/// `options` with the model's columns and hints, and its preprocessing if they give none.
 InputOptions with_annotations(const Graph& graph, InputOptions options);
 
 }  // namespace mi

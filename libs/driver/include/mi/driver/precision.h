@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mi/core/precision.h"
+#include "mi/driver/inputs.h"
 #include "mi/graph/graph.h"
 
 namespace mi {
@@ -18,6 +19,8 @@ struct PrecisionRequest {
   /// first.
   std::string calibration;
   std::string samples;
+  /// How both are read. Its `files` are not looked at.
+  InputOptions reading;
   std::function<void(const std::string& message)> warn = [](const std::string&) {};
 };
 

@@ -15,8 +15,8 @@ char32_t take_code_point(std::string_view& text);
 /// An error that names `--encoding` unless `text` is UTF-8.
 Status check_utf8(std::string_view text);
 
-/// `text` as valid UTF-8, by the rule of `take_code_point`.
-std::string to_utf8(std::string_view text);
+/// Whether `text` is `word`, in any case of its ASCII letters.
+bool is_word(std::string_view text, std::string_view word);
 
 constexpr bool is_high_surrogate(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
 constexpr bool is_low_surrogate(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
