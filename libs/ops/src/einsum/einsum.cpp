@@ -1,11 +1,11 @@
-// Einsum multiplies its operands from left to right. Each step is one batched matrix product, and
-// sums over every axis that no later step needs.
+// Einsum multiplies its operands two at a time, in an order that it chooses from their sizes. Each
+// step is one batched matrix product, and sums over every axis that no later step needs.
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 
-#include "einsum/equation.h"
+#include "einsum/order.h"
 #include "mi/kernels/strided_copy.h"
 #include "mi/ops/operator.h"
 #include "nn/arithmetic.h"
@@ -14,7 +14,6 @@ namespace mi {
 namespace {
 
 using kernels::Layout;
-using PerLabel = std::array<int64_t, label_count>;
 
 /// A tensor whose axes go by their labels. It has none of size 1, which is how it broadcasts.
 template <class T>
@@ -46,19 +45,21 @@ class Contraction {
     for (int axis = 0; axis < output.rank(); ++axis) {
       if (output.dim(axis) != 1) order.push_back(labels[axis]);
     }
-    // What must survive each step: the output's axes, and those of the operands still to come.
-    const std::span<LabelSet> needed = call_.scratch<LabelSet>(call_.input_count());
-    needed.back() = set_of(order);
-    for (size_t slot = needed.size() - 1; slot > 0; --slot) {
-      needed[slot - 1] = needed[slot] | input(slot).labels;
+    const std::span<Operand<T>> operands = call_.scratch<Operand<T>>(call_.input_count());
+    const std::span<LabelSet> label_sets = call_.scratch<LabelSet>(call_.input_count());
+    for (size_t slot = 0; slot < operands.size(); ++slot) {
+      operands[slot] = input(slot);
+      label_sets[slot] = operands[slot].labels;
     }
 
-    Operand<T> result = sum_out(input(0), needed[0]);
-    for (size_t slot = 1; slot < needed.size(); ++slot) {
-      const Operand<T> next = sum_out(input(slot), needed[slot] | result.labels);
-      result = multiply(sum_out(result, needed[slot] | next.labels), next, needed[slot],
-                        slot + 1 == needed.size() ? &order : nullptr);
+    for (ContractionOrder steps(label_sets, set_of(order), sizes_); steps.operands_left() > 1;) {
+      const auto [first, second, needed, spanned] = steps.next();
+      const Operand<T> b = sum_out(operands[second], needed | operands[first].labels);
+      operands[first] = multiply(sum_out(operands[first], needed | b.labels), b, needed,
+                                 steps.operands_left() == 1 ? &order : nullptr);
+      operands[second] = operands[steps.operands_left()];
     }
+    const Operand<T> result = sum_out(operands[0], set_of(order));
     if (result.data != output.data<T>()) copy(result, order, output.mutable_data<T>());
   }
 
@@ -220,10 +221,12 @@ Status einsum(Call& call) {
 
 using LabelSizes = std::array<Dim, label_count>;
 
-/// Checks one operand, broadcasts its sizes into `sizes` and gives its labels.
+/// Checks one operand, broadcasts its sizes into `sizes` and gives the labels of those that are
+/// not 1.
 Result<LabelSet> measure(const Term& term, const Dims& shape, LabelSizes& sizes) {
   if (!term.fits(std::ssize(shape))) return invalid("its term does not fit the shape {}", shape);
   const Shape labels = term.labels(std::ssize(shape));
+  LabelSet kept;
   for (int axis = 0; axis < labels.rank(); ++axis) {
     const Dim& first = shape[std::ranges::find(labels, labels[axis]) - labels.begin()];
     const std::optional<Dim> size = broadcast(sizes[labels[axis]], shape[axis]);
@@ -232,27 +235,30 @@ Result<LabelSet> measure(const Term& term, const Dims& shape, LabelSizes& sizes)
                      sizes[labels[axis]]);
     }
     sizes[labels[axis]] = *size;
+    if (shape[axis] != 1) kept.set(labels[axis]);
   }
-  return set_of(labels);
+  return kept;
 }
 
 /// Follows the steps of the forward.
-Result<Dim> count_flops(std::span<const LabelSet> inputs, const LabelSet& output,
+Result<Dim> count_flops(std::vector<LabelSet> operands, const LabelSet& output,
                         const LabelSizes& sizes) {
-  std::vector<LabelSet> needed(inputs.size(), output);
-  for (size_t slot = inputs.size() - 1; slot > 0; --slot) {
-    needed[slot - 1] = needed[slot] | inputs[slot];
-  }
+  constexpr int64_t typical_size = 64;
+  PerLabel numbers;
+  std::ranges::transform(sizes, numbers.begin(), [](const Dim& size) {
+    return size.is_number() ? size.number() : typical_size;
+  });
   Dim flops;
-  LabelSet result = inputs[0];
-  for (size_t slot = 1; slot < inputs.size(); ++slot) {
+  for (ContractionOrder steps(operands, output, numbers); steps.operands_left() > 1;) {
+    const auto [first, second, needed, spanned] = steps.next();
+    if ((spanned & needed).count() > max_rank) {
+      return unsupported("a product has over {} axes", max_rank);
+    }
     Dim step = 2;
     for (int label = 0; label < label_count; ++label) {
-      if (result[label] || inputs[slot][label]) step = step * sizes[label];
+      if (spanned[label]) step = step * sizes[label];
     }
     flops = flops + step;
-    result = (result | inputs[slot]) & needed[slot];
-    if (result.count() > max_rank) return unsupported("a product has over {} axes", max_rank);
   }
   return flops;
 }
