@@ -9,22 +9,24 @@ namespace mi {
 namespace {
 
 struct Table {
-  Tensor keys;
-  Tensor values;
+  List keys;
+  List values;
   /// One element, for what is not among the keys.
   Tensor fallback;
 };
 
 struct Mapping {
-  explicit Mapping(const Table& source) : table(source), index(source.keys) {}
+  explicit Mapping(const Table& table)
+      : index(table.keys.copy()), values(table.values.copy()), fallback(table.fallback) {}
 
-  Table table;
   KeyIndex index;
+  Tensor values;
+  Tensor fallback;
 };
 
 Result<Tensor> fallback_for(const Attributes& attributes, DataType dtype) {
-  if (const Tensor given = list_or_nothing(attributes, {"default_tensor"}); given.defined()) {
-    return convert(given, dtype).context("default_tensor");
+  if (const List given(attributes, {"default_tensor"}); given.size() > 0) {
+    return convert(given.copy(), dtype).context("default_tensor");
   }
   if (dtype == DataType::string) {
     return Tensor::of_strings({}, {std::string(attributes.text("default_string"))});
@@ -35,8 +37,8 @@ Result<Tensor> fallback_for(const Attributes& attributes, DataType dtype) {
 }
 
 Result<Table> read_table(const Attributes& attributes, Names key_names, Names value_names) {
-  MI_ASSIGN(const Tensor keys, list_of(attributes, key_names));
-  MI_ASSIGN(const Tensor values, list_of(attributes, value_names));
+  MI_ASSIGN(const List keys, List::of(attributes, key_names));
+  MI_ASSIGN(const List values, List::of(attributes, value_names));
   if (keys.size() != values.size()) {
     return invalid("it has {} keys, but {} values", keys.size(), values.size());
   }
@@ -52,16 +54,16 @@ Status infer_mapped(Inference& node, const Result<Table>& table) {
 }
 
 void apply(const Mapping& mapping, Call& call) {
-  const Table& table = mapping.table;
-  // Strings in the output belong to the table.
-  if (table.values.dtype() == DataType::string) {
-    call.keep(table.values);
-    call.keep(table.fallback);
+  const auto& [index, values, fallback] = mapping;
+  // Strings in the output belong to the mapping.
+  if (values.dtype() == DataType::string) {
+    call.keep(values);
+    call.keep(fallback);
   }
   for (int64_t i = 0; i < call.input(0).size(); ++i) {
-    const int64_t found = mapping.index.find(call.input(0), i);
+    const int64_t found = index.find(call.input(0), i);
     const bool is_known = found != KeyIndex::absent;
-    copy_element(is_known ? table.values : table.fallback, is_known ? found : 0, call.output(0), i);
+    copy_element(is_known ? values : fallback, is_known ? found : 0, call.output(0), i);
   }
 }
 
@@ -133,12 +135,12 @@ MI_REGISTER_OPERATOR({
     .traits = {.accepts_unknown = true},
 });
 
-Result<Tensor> categories_of(const Attributes& attributes) {
-  return list_of(attributes, {"cats_strings", "cats_int64s"});
+Result<List> categories_of(const Attributes& attributes) {
+  return List::of(attributes, {"cats_strings", "cats_int64s"});
 }
 
 Status infer_one_hot(Inference& node) {
-  MI_ASSIGN(const Tensor categories, categories_of(node.attributes()));
+  MI_ASSIGN(const List categories, categories_of(node.attributes()));
   Dims shape = node.shape(0);
   shape.emplace_back(categories.size());
   node.set_shape(0, std::move(shape));
@@ -146,8 +148,8 @@ Status infer_one_hot(Inference& node) {
 }
 
 Result<Prepared> prepare_one_hot(const Preparation& node) {
-  MI_ASSIGN(const Tensor categories, categories_of(node.attributes));
-  return std::make_shared<KeyIndex>(categories);
+  MI_ASSIGN(const List categories, categories_of(node.attributes));
+  return std::make_shared<KeyIndex>(categories.copy());
 }
 
 Status encode_one_hot(Call& call) {

@@ -96,7 +96,7 @@ MI_REGISTER_OPERATOR({
 
 Status infer_imputer(Inference& node) {
   const char* name = is_floating(node.dtype(0)) ? "imputed_value_floats" : "imputed_value_int64s";
-  MI_TRY(check_per_feature(node, name, list_or_nothing(node.attributes(), {name}).size()));
+  MI_TRY(check_per_feature(node, name, List(node.attributes(), {name}).size()));
   return infer_same_shape(node);
 }
 

@@ -76,7 +76,7 @@ int64_t count_sums(const Attributes& attributes, int64_t classes) {
 }
 
 Status infer_linear_classifier(Inference& node) {
-  MI_ASSIGN(const Tensor labels, labels_of(node.attributes()));
+  MI_ASSIGN(const List labels, labels_of(node.attributes()));
   MI_TRY(infer_classifier(node, labels, labels.size()));
   return check_weights(node, count_sums(node.attributes(), labels.size()));
 }

@@ -7,34 +7,36 @@
 #include "mi/core/convert.h"
 
 namespace mi {
-namespace {
 
-Tensor as_list(const Attributes& attributes, std::string_view name) {
-  if (const Tensor* tensor = attributes.tensor(name)) {
-    return is_container(tensor->dtype()) ? Tensor() : tensor->reshaped({tensor->size()});
-  }
-  if (const auto texts = attributes.texts(name); !texts.empty()) {
-    return Tensor::of_strings({std::ssize(texts)}, {texts.begin(), texts.end()});
-  }
-  if (const auto reals = attributes.reals(name); !reals.empty()) {
-    return Tensor::vector<float>({reals.begin(), reals.end()});
-  }
-  const auto integers = attributes.integers(name);
-  return Tensor::vector<int64_t>({integers.begin(), integers.end()});
-}
-
-}  // namespace
-
-Tensor list_or_nothing(const Attributes& attributes, Names names) {
+List::List(const Attributes& attributes, Names names) {
   for (const std::string_view name : names) {
-    if (Tensor list = as_list(attributes, name); list.size() > 0) return list;
+    const auto consider = [&](DataType dtype, int64_t size) {
+      if (size_ > 0 || size == 0 || is_container(dtype)) return;
+      attribute_ = attributes.find(name);
+      dtype_ = dtype;
+      size_ = size;
+    };
+    if (const Tensor* tensor = attributes.tensor(name)) consider(tensor->dtype(), tensor->size());
+    consider(DataType::string, std::ssize(attributes.texts(name)));
+    consider(DataType::float32, std::ssize(attributes.reals(name)));
+    consider(DataType::int64, std::ssize(attributes.integers(name)));
   }
-  return {};
 }
 
-Result<Tensor> list_of(const Attributes& attributes, Names names) {
-  if (Tensor list = list_or_nothing(attributes, names); list.defined()) return list;
+Result<List> List::of(const Attributes& attributes, Names names) {
+  if (const List list(attributes, names); list.size() > 0) return list;
   return invalid("it needs entries in {}", join(names, " or "));
+}
+
+Tensor List::copy() const {
+  if (size_ == 0) return {};
+  if (const auto* tensor = std::get_if<Tensor>(attribute_)) return tensor->reshaped({size_});
+  if (const auto* texts = std::get_if<std::vector<std::string>>(attribute_)) {
+    return Tensor::of_strings({size_}, *texts);
+  }
+  if (const auto* reals = std::get_if<std::vector<float>>(attribute_))
+    return Tensor::vector(*reals);
+  return Tensor::vector(std::get<std::vector<int64_t>>(*attribute_));
 }
 
 void copy_element(const Tensor& source, int64_t from, Tensor& destination, int64_t to) {

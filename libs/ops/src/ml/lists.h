@@ -11,12 +11,27 @@ namespace mi {
 
 using Names = std::initializer_list<std::string_view>;
 
-/// The first of the attributes that is there and not empty, as a tensor of one axis that owns its
-/// elements. An undefined tensor, of size zero, if there is none.
-Tensor list_or_nothing(const Attributes& attributes, Names names);
+/// One of those attributes. Its type and size cost nothing, as a shape rule needs: that runs again
+/// for each shape.
+class List {
+ public:
+  /// The first of the attributes that is there and not empty. Of size zero if there is none.
+  List(const Attributes& attributes, Names names);
 
-/// The same, but one of them must be there.
-Result<Tensor> list_of(const Attributes& attributes, Names names);
+  /// The same, but one of them must be there.
+  static Result<List> of(const Attributes& attributes, Names names);
+
+  DataType dtype() const { return dtype_; }
+  int64_t size() const { return size_; }
+
+  /// A tensor of one axis that owns its elements. Undefined if the size is zero.
+  Tensor copy() const;
+
+ private:
+  const Attribute* attribute_ = nullptr;
+  DataType dtype_ = DataType::undefined;
+  int64_t size_ = 0;
+};
 
 /// Copies one element between tensors of one type.
 void copy_element(const Tensor& source, int64_t from, Tensor& destination, int64_t to);

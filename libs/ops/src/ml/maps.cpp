@@ -13,7 +13,7 @@ namespace mi {
 namespace {
 
 Status infer_zip_map(Inference& node) {
-  MI_ASSIGN(const Tensor keys, labels_of(node.attributes()));
+  MI_ASSIGN(const List keys, labels_of(node.attributes()));
   const std::optional<Dims>& shape = node.type(0).shape;
   if (shape && (shape->empty() || shape->size() > 2 || !may_equal(shape->back(), keys.size()))) {
     return invalid("the input must be rows of {} values, but has shape {}", keys.size(), *shape);
@@ -77,19 +77,19 @@ Status allocate_blank_row(Call& call, DataType dtype, int64_t length) {
   return {};
 }
 
-Result<Tensor> vocabulary_of(const Attributes& attributes) {
-  return list_of(attributes, {"string_vocabulary", "int64_vocabulary"});
+Result<List> vocabulary_of(const Attributes& attributes) {
+  return List::of(attributes, {"string_vocabulary", "int64_vocabulary"});
 }
 
 Status infer_dict_vectorizer(Inference& node) {
-  MI_ASSIGN(const Tensor vocabulary, vocabulary_of(node.attributes()));
+  MI_ASSIGN(const List vocabulary, vocabulary_of(node.attributes()));
   node.set_type(0, {member_type(node.type(0)).dtype, Dims{1, vocabulary.size()}});
   return {};
 }
 
 Result<Prepared> prepare_dict_vectorizer(const Preparation& node) {
-  MI_ASSIGN(const Tensor vocabulary, vocabulary_of(node.attributes));
-  return std::make_shared<KeyIndex>(vocabulary);
+  MI_ASSIGN(const List vocabulary, vocabulary_of(node.attributes));
+  return std::make_shared<KeyIndex>(vocabulary.copy());
 }
 
 /// Keys outside the vocabulary are ignored, as scikit-learn does.

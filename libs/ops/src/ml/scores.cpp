@@ -7,7 +7,6 @@
 
 #include "mi/core/arithmetic.h"
 #include "mi/core/convert.h"
-#include "ml/lists.h"
 
 namespace mi {
 namespace {
@@ -73,15 +72,15 @@ int64_t best_class(std::span<const double> scores) {
   return std::ranges::max_element(scores, {}, as_float) - scores.begin();
 }
 
-Result<Tensor> labels_of(const Attributes& attributes) {
+Result<List> labels_of(const Attributes& attributes) {
   const char* numbers =
       attributes.has("classlabels_ints") ? "classlabels_ints" : "classlabels_int64s";
-  return list_of(attributes, {"classlabels_strings", numbers});
+  return List::of(attributes, {"classlabels_strings", numbers});
 }
 
 Result<Prepared> prepare_labels(const Preparation& node) {
-  MI_ASSIGN(const Tensor labels, labels_of(node.attributes));
-  return std::make_shared<Tensor>(labels);
+  MI_ASSIGN(const List labels, labels_of(node.attributes));
+  return std::make_shared<Tensor>(labels.copy());
 }
 
 Result<Dim> count_rows(const Inference& node) {
@@ -99,7 +98,7 @@ Status infer_regressor(Inference& node, int64_t columns) {
   return {};
 }
 
-Status infer_classifier(Inference& node, const Tensor& labels, int64_t columns) {
+Status infer_classifier(Inference& node, const List& labels, int64_t columns) {
   MI_ASSIGN(const Dim rows, count_rows(node));
   node.set_type(0, {labels.dtype(), Dims{rows}});
   node.set_shape(1, {rows, columns});

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "mi/ops/operator.h"
+#include "ml/lists.h"
 
 namespace mi {
 
@@ -26,9 +26,9 @@ void complete_pair(bool is_probability, std::span<double> scores);
 int64_t best_class(std::span<const double> scores);
 
 /// The class labels, strings or integers.
-Result<Tensor> labels_of(const Attributes& attributes);
+Result<List> labels_of(const Attributes& attributes);
 
-/// Prepares the `Tensor` that `labels_of` gives.
+/// Prepares a `Tensor` of what `labels_of` gives.
 Result<Prepared> prepare_labels(const Preparation& node);
 
 /// How many rows input 0 has. It must be a table or a single row.
@@ -39,7 +39,7 @@ inline int64_t count_rows(const Tensor& x) { return x.rank() == 1 ? 1 : x.dim(0)
 Status infer_regressor(Inference& node, int64_t columns);
 
 /// Output 0 has one of `labels` for each row, and output 1 `columns` scores.
-Status infer_classifier(Inference& node, const Tensor& labels, int64_t columns);
+Status infer_classifier(Inference& node, const List& labels, int64_t columns);
 
 /// Where a classifier or regressor puts its rows. Tasks of the pool may store different ones.
 class Predictions {

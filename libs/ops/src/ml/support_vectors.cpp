@@ -210,14 +210,15 @@ int64_t count_scores(const Attributes& attributes, int64_t classes) {
 }
 
 Status infer_svm_classifier(Inference& node) {
-  MI_ASSIGN(const Tensor labels, labels_of(node.attributes()));
+  MI_ASSIGN(const List labels, labels_of(node.attributes()));
   return infer_classifier(node, labels, count_scores(node.attributes(), labels.size()));
 }
 
 Result<Prepared> prepare_classifier(const Preparation& node) {
   const Attributes& attributes = node.attributes;
   auto model = std::make_shared<Classifier>();
-  MI_ASSIGN(model->labels, labels_of(attributes));
+  MI_ASSIGN(const List labels, labels_of(attributes));
+  model->labels = labels.copy();
   const int64_t classes = model->classes();
   model->starts = {0};
   for (const int64_t count : attributes.integers("vectors_per_class")) {

@@ -131,7 +131,7 @@ MI_REGISTER_OPERATOR({
 });
 
 Status infer_tree_classifier(Inference& node) {
-  MI_ASSIGN(const Tensor labels, labels_of(node.attributes()));
+  MI_ASSIGN(const List labels, labels_of(node.attributes()));
   return infer_classifier(node, labels, labels.size());
 }
 
@@ -157,7 +157,8 @@ Result<Prepared> prepare_classifier(const Preparation& node) {
   const Attributes& attributes = node.attributes;
   MI_ASSIGN(TreeTables tables, read_named_trees(attributes, "class"));
   Ensemble model;
-  MI_ASSIGN(model.labels, labels_of(attributes));
+  MI_ASSIGN(const List labels, labels_of(attributes));
+  model.labels = labels.copy();
   MI_ASSIGN(model.base_values, read_reals(attributes, "base_values"));
   tables.target_count = model.labels.size();
   share_one_score(model, attributes, tables);

@@ -127,7 +127,7 @@ Status read_named_votes(const Attributes& attributes, const std::string& prefix,
 }  // namespace
 
 Result<std::vector<double>> read_reals(const Attributes& attributes, const std::string& name) {
-  const Tensor list = list_or_nothing(attributes, {name, name + "_as_tensor"});
+  const Tensor list = List(attributes, {name, name + "_as_tensor"}).copy();
   if (list.defined() && !is_numeric(list.dtype())) return invalid("{} must hold numbers", name);
   return elements_as<double>(list);
 }

@@ -8,15 +8,18 @@
 namespace mi {
 namespace {
 
-/// The C library's tables of characters. A system without them still has those of ASCII.
+/// The C library's tables of characters, or null.
 locale_t unicode_locale() {
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  static const locale_t chosen =
-      unicode != nullptr ? unicode : newlocale(LC_CTYPE_MASK, "C", nullptr);
-  return chosen;
+  return unicode;
 }
 
 }  // namespace
+
+Status check_case_tables() {
+  if (unicode_locale() != nullptr) return {};
+  return unsupported("this system lacks the locale C.UTF-8, which has the cases of letters");
+}
 
 std::string with_case(std::string_view text, Case wanted) {
   const auto change = wanted == Case::lower ? towlower_l : towupper_l;

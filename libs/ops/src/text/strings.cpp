@@ -89,6 +89,7 @@ Status infer_normalizer(Inference& node) {
 }
 
 Result<Prepared> prepare_stopwords(const Preparation& node) {
+  MI_TRY(check_case_tables());
   auto stopwords = std::make_shared<Stopwords>();
   for (const std::string& word : node.attributes.texts("stopwords")) {
     stopwords->insert(comparable(node.attributes, word));

@@ -76,10 +76,10 @@ Status infer_tf_idf(Inference& node) {
 }
 
 Result<Prepared> prepare_ngrams(const Preparation& node) {
-  MI_ASSIGN(const Tensor pool, list_of(node.attributes, {"pool_strings", "pool_int64s"}));
+  MI_ASSIGN(const List pool, List::of(node.attributes, {"pool_strings", "pool_int64s"}));
   const std::span<const int64_t> starts = node.attributes.integers("ngram_counts");
   const std::span<const int64_t> columns = node.attributes.integers("ngram_indexes");
-  auto ngrams = std::make_shared<Ngrams>(pool);
+  auto ngrams = std::make_shared<Ngrams>(pool.copy());
   size_t count = 0;
   for (int64_t length = 1; length <= std::ssize(starts); ++length) {
     const int64_t begin = starts[length - 1];
