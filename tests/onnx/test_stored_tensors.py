@@ -65,6 +65,19 @@ def test_a_sparse_initializer_becomes_dense(run, indices):
     assert run(holding(sparse))["y"].tolist() == [[0, 7, 0], [0, 0, 9]]
 
 
+@pytest.mark.parametrize("as_node", [False, True])
+def test_a_very_sparse_tensor_stays_small_in_the_file(run, tmp_path, as_node):
+    values = numpy_helper.from_array(np.float32([7, 9]), "w")
+    indices = numpy_helper.from_array(np.int64([[0, 5], [999, 3]]))
+    sparse = helper.make_sparse_tensor(values, indices, [1000, 2000])
+    nodes = [node("Constant", [], "w", sparse_value=sparse)] if as_node else []
+    proto = model([*nodes, node("MatMul", "x w", "y")], {"x": [1000]}, [value("y")])
+    proto.graph.sparse_initializer.extend([] if as_node else [sparse])
+    y = run(proto, x=np.arange(1, 1001, dtype=np.float32))["y"]
+    assert y.tolist() == [0, 0, 0, 9000, 0, 7] + [0] * 1994
+    assert (tmp_path / "model.mi").stat().st_size < 100_000
+
+
 def test_a_sparse_index_outside_the_shape_is_invalid(refuses):
     values = numpy_helper.from_array(np.float32([7]), "w")
     sparse = helper.make_sparse_tensor(values, numpy_helper.from_array(np.int64([[0, 3]])), [2, 3])
@@ -140,6 +153,48 @@ def test_external_data_is_found_in_a_hugging_face_cache(run, tmp_path):
     (folder / "model.onnx").symlink_to("../../../blobs/aaa")
     (folder / "model.onnx_data").symlink_to("../../../blobs/bbb")
     assert run(folder / "model.onnx")["y"].tolist() == [1, 2, 3]
+
+
+def cache_with_a_store(hub, shared):
+    """The files named in `shared` lie in the store that all repositories link into."""
+    repository = hub / "models--someone--something"
+    model_bytes = holding(external(location="model.data")).SerializeToString()
+    for name, digest, contents in [("model.onnx", "aa11", model_bytes), ("model.data", "bb22", DATA)]:
+        blob = write(repository / "blobs" / digest, contents)
+        if name in shared:
+            write(hub / "blobs" / digest[:2] / digest, contents)
+            blob.unlink()
+            blob.symlink_to(f"../../blobs/{digest[:2]}/{digest}")
+        (repository / "snapshots/main").mkdir(parents=True, exist_ok=True)
+        (repository / "snapshots/main" / name).symlink_to(f"../../blobs/{digest}")
+    write(hub / "blobs/.huggingface-shared-blobs", b"1\n")
+    return repository / "snapshots/main/model.onnx"
+
+
+@pytest.mark.parametrize("shared", [["model.onnx"], ["model.data"], ["model.onnx", "model.data"]])
+def test_external_data_is_found_when_a_cache_shares_its_blobs(run, tmp_path, shared):
+    assert run(cache_with_a_store(tmp_path, shared))["y"].tolist() == [1, 2, 3]
+
+
+def test_a_folder_of_blobs_without_the_mark_of_a_store_is_not_read(refuses, tmp_path):
+    path = cache_with_a_store(tmp_path, ["model.data"])
+    (tmp_path / "blobs/.huggingface-shared-blobs").unlink()
+    refuses(path, code=3, saying="outside the model's folder")
+
+
+def test_a_link_out_of_the_store_is_not_followed(refuses, tmp_path):
+    path = cache_with_a_store(tmp_path / "hub", ["model.data"])
+    (tmp_path / "hub/blobs/bb/bb22").unlink()
+    (tmp_path / "hub/blobs/bb/bb22").symlink_to(write(tmp_path / "other.bin", DATA))
+    refuses(path, code=3, saying="outside the model's folder")
+
+
+def test_external_data_of_length_zero_is_as_long_as_its_tensor(run, refuses, tmp_path):
+    write(tmp_path / "weights.bin", DATA + DATA)
+    path = write_model(tmp_path / "whole.onnx", location="weights.bin", offset=4, length=0)
+    assert run(path)["y"].tolist() == [2, 3, 1]
+    path = write_model(tmp_path / "cut.onnx", location="weights.bin", offset=16, length=0)
+    refuses(path, code=3, saying="is truncated")
 
 
 @pytest.mark.parametrize("location", ["../other.bin", "a/../../other.bin", "link", "{}/other.bin"])

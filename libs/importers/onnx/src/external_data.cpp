@@ -1,6 +1,8 @@
 #include "external_data.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <vector>
 
 #include "mi/core/parse.h"
 #include "raw_data.h"
@@ -10,9 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// An entry that is not there is empty, and gives `fallback`.
-Result<int64_t> byte_count(std::string_view key, const std::string& text, int64_t fallback) {
-  if (text.empty()) return fallback;
+/// An entry that is not there is empty, and gives zero.
+Result<int64_t> byte_count(std::string_view key, const std::string& text) {
+  if (text.empty()) return 0;
   const int64_t count = read_number<int64_t>(text).value_or(-1);
   if (count < 0) {
     return invalid("its external data has the {} \"{}\", which is no number of bytes", key, text);
@@ -23,6 +25,27 @@ Result<int64_t> byte_count(std::string_view key, const std::string& text, int64_
 bool is_inside(const fs::path& file, const fs::path& folder) {
   const fs::path relative = file.lexically_relative(folder);
   return !folder.empty() && !relative.empty() && *relative.begin() != "..";
+}
+
+/// Where the data of a model that has been opened may really lie. The first is the folder in which
+/// it was opened.
+std::vector<fs::path> trusted_folders(const fs::path& model) {
+  constexpr int most_links = 40;
+  std::vector<fs::path> folders;
+  std::error_code error;
+  fs::path file = fs::absolute(model, error);
+  for (int links = 0; links <= most_links; ++links) {
+    const fs::path folder = fs::canonical(file.parent_path(), error);
+    folders.push_back(folder);
+    const fs::path store = fs::canonical(folder / "../../blobs", error);
+    if (folder.filename() == "blobs" && !error &&
+        fs::exists(store / ".huggingface-shared-blobs", error)) {
+      folders.push_back(store);
+    }
+    file = folder / fs::read_symlink(file, error);
+    if (error) break;
+  }
+  return folders;
 }
 
 Status outside(const std::string& location) {
@@ -51,8 +74,8 @@ Result<ExternalData::DataFile> ExternalData::open(const std::string& location) c
     return invalid("its data is in the file \"{}\", so the model cannot come from a pipe",
                    location);
   }
-  const fs::path folder = fs::canonical(fs::absolute(model_path_, error).parent_path(), error);
-  const fs::path real_folder = fs::canonical(model_path_, error).parent_path();
+  const std::vector<fs::path> folders = trusted_folders(model_path_);
+  const fs::path& folder = folders.front();
   const fs::path named = (folder / location).lexically_normal();
   if (fs::path(location).is_absolute() || !is_inside(named, folder)) return outside(location);
 
@@ -61,7 +84,8 @@ Result<ExternalData::DataFile> ExternalData::open(const std::string& location) c
     return invalid("cannot read its data file \"{}\", which belongs beside the model: {}", location,
                    error.message());
   }
-  if (!is_inside(real, folder) && !is_inside(real, real_folder)) return outside(location);
+  const auto holds_it = [&](const fs::path& trusted) { return is_inside(real, trusted); };
+  if (std::ranges::none_of(folders, holds_it)) return outside(location);
   const uintmax_t size = fs::file_size(real, error);
   if (error) return invalid("its data file \"{}\" is not a regular file", location);
   return DataFile{real.string(), static_cast<int64_t>(size)};
@@ -75,15 +99,15 @@ Result<Constant> ExternalData::constant(DataType dtype, const Shape& shape,
   MI_ASSIGN(const DataFile file, Result<DataFile>(files_.at(location)));
 
   const int64_t needed = raw_size(dtype, shape);
-  MI_ASSIGN(const int64_t offset, byte_count("offset", entries["offset"], 0));
-  MI_ASSIGN(const int64_t length, byte_count("length", entries["length"], needed));
-  if (length != needed) {
+  MI_ASSIGN(const int64_t offset, byte_count("offset", entries["offset"]));
+  MI_ASSIGN(const int64_t length, byte_count("length", entries["length"]));
+  if (length != 0 && length != needed) {
     return invalid("{} {} takes {} bytes, but its external data has {}", dtype, shape, needed,
                    length);
   }
-  if (length > file.size - offset) {
+  if (needed > file.size - offset) {
     return invalid("its data file \"{}\" is truncated: it has {} bytes, but {} are needed from {}",
-                   location, file.size, length, offset);
+                   location, file.size, needed, offset);
   }
   return constant_in_file(dtype, shape, file.path, offset);
 }

@@ -17,8 +17,9 @@ bool can_be_reopened(const std::string& path, size_t size);
 /// The files beside a model that hold its weights.
 ///
 /// A model must not be able to read other files of its user. So a data file, once symbolic links
-/// are followed, lies in the folder that the model was opened in or the one that the model really
-/// is in. The two differ in a Hugging Face cache, where model and data are links into `blobs`.
+/// are followed, lies under a folder that holds the model or a link on the way to it. In a Hugging
+/// Face cache, model and data are links into the repository's `blobs`. Large files there are links
+/// again, into a store that all repositories share, and that store counts too.
 class ExternalData {
  public:
   explicit ExternalData(std::string model_path) : model_path_(std::move(model_path)) {}

@@ -28,7 +28,7 @@ Type without_shape(Type type) {
 /// What one attribute of a Constant node holds.
 Result<Constant> constant_of(const std::string& name, const SourceAttribute::Contents& contents) {
   const auto* constant = std::get_if<Constant>(&contents);
-  if (constant != nullptr && (name == "value" || name == "sparse_value")) return *constant;
+  if (constant != nullptr && name == "value") return *constant;
   const auto* plain = std::get_if<Attribute>(&contents);
   if (plain == nullptr || name != fmt::format("value_{}", kind_of(*plain))) {
     return invalid("attribute \"{}\" is not known, or is of the wrong kind", name);
@@ -48,14 +48,17 @@ Result<Constant> constant_of(const std::string& name, const SourceAttribute::Con
   return Constant(Tensor::of_strings({std::ssize(texts)}, texts));
 }
 
-Status import_constant(Graph& graph, const OnnxNode& node,
+Status import_constant(ImporterContext& context, OnnxNode& node,
                        const std::map<std::string, const SourceAttribute*>& attributes) {
   if (attributes.size() != 1 || !node.inputs.empty() || node.outputs.size() != 1) {
     return invalid("it must have one attribute, no input and one output");
   }
   const auto& [name, attribute] = *attributes.begin();
+  if (!node.outputs[0]) return {};
+  const auto* sparse = std::get_if<SparseTensor>(&*attribute->contents);
+  if (sparse != nullptr && name == "sparse_value") return import_sparse(context, node, *sparse);
   MI_ASSIGN(const Constant constant, constant_of(name, *attribute->contents));
-  return node.outputs[0] ? graph.set_constant(node.outputs[0], constant) : Status();
+  return context.graph().set_constant(node.outputs[0], constant);
 }
 
 /// The branch that an If takes, if its condition is known. Otherwise empty.
@@ -187,7 +190,7 @@ Status GraphImporter::convert(Scope& scope, const SourceNode& source, OnnxNode& 
     return inline_call(scope, function->second, std::move(attributes), node);
   }
   if (node.domain.empty() && node.op == "Constant") {
-    return import_constant(scope.context.graph(), node, attributes);
+    return import_constant(scope.context, node, attributes);
   }
 
   bool has_bodies = false;
@@ -197,6 +200,8 @@ Status GraphImporter::convert(Scope& scope, const SourceNode& source, OnnxNode& 
     } else if (const auto* constant = std::get_if<Constant>(&*attribute->contents)) {
       MI_ASSIGN(Tensor tensor, constant->load());
       node.attributes.set(name, std::move(tensor));
+    } else if (std::holds_alternative<SparseTensor>(*attribute->contents)) {
+      return unsupported("attribute \"{}\" is sparse, which only a Constant's may be", name);
     } else {
       has_bodies = true;
     }

@@ -10,6 +10,7 @@
 
 #include "mi/core/file.h"
 #include "mi/graph/graph.h"
+#include "sparse_tensor.h"
 
 // An ONNX model as its file has it, without protobuf. A part that cannot be read holds its error,
 // which matters only if that part is used.
@@ -23,7 +24,7 @@ using SourceBody = std::shared_ptr<const SourceGraph>;
 using Opsets = std::map<std::string, int64_t>;
 
 struct SourceAttribute {
-  using Contents = std::variant<Attribute, Constant, SourceBody>;
+  using Contents = std::variant<Attribute, Constant, SparseTensor, SourceBody>;
 
   std::string name;
   /// Inside a function: the function's attribute that stands in for `contents`.
@@ -50,6 +51,7 @@ struct SourceGraph {
   /// Without the initializers that older files list as inputs too.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  /// A sparse initializer is among them, as a Constant node.
   std::vector<SourceNode> nodes;
   std::unordered_map<std::string, Result<Constant>> initializers;
   /// Binding for inputs, and a hint for other values. A nameless size is an unknown.

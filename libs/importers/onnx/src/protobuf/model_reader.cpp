@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <unordered_set>
 
 #include "node_order.h"
@@ -110,6 +111,12 @@ std::string late_text(const google::protobuf::MessageLite& message, int number) 
   return values.empty() ? "" : values.back();
 }
 
+template <class T>
+Result<Contents> held(Result<T> tensor) {
+  MI_TRY(tensor);
+  return Contents(*std::move(tensor));
+}
+
 class ModelReader {
  public:
   ModelReader(const std::string& path, const SharedBytes& file) : tensors_(path, file) {}
@@ -141,15 +148,22 @@ class ModelReader {
 
  private:
   Result<SourceGraph> read_graph(const onnx::GraphProto& proto) {
-    SourceGraph graph{.name = proto.name(), .nodes = read_nodes(proto.node())};
+    SourceGraph graph{.name = proto.name()};
     for (const onnx::TensorProto& tensor : proto.initializer()) {
       graph.initializers.insert_or_assign(tensor.name(), tensors_.read(tensor));
     }
+    Names sparse;
     for (const onnx::SparseTensorProto& tensor : proto.sparse_initializer()) {
-      graph.initializers.insert_or_assign(tensor.values().name(), tensors_.read(tensor));
+      const std::string& name = *sparse.insert(tensor.values().name()).first;
+      graph.nodes.push_back({.name = name + "/sparse",
+                             .op = "Constant",
+                             .outputs = {name},
+                             .attributes = {{"sparse_value", "", held(tensors_.read(tensor))}}});
     }
+    std::ranges::move(read_nodes(proto.node()), std::back_inserter(graph.nodes));
     for (const onnx::ValueInfoProto& input : proto.input()) {
-      if (!graph.initializers.contains(input.name())) graph.inputs.push_back(input.name());
+      if (graph.initializers.contains(input.name()) || sparse.contains(input.name())) continue;
+      graph.inputs.push_back(input.name());
     }
     for (const onnx::ValueInfoProto& output : proto.output()) {
       graph.outputs.push_back(output.name());
@@ -221,10 +235,6 @@ class ModelReader {
 
   Result<Contents> read_contents(const onnx::AttributeProto& proto) {
     const auto plain = [](Attribute attribute) { return Contents(std::move(attribute)); };
-    const auto lazy = [](Result<Constant> constant) -> Result<Contents> {
-      MI_TRY(constant);
-      return Contents(*std::move(constant));
-    };
     switch (kind_of(proto)) {
       case onnx::AttributeProto::FLOAT: return plain(proto.f());
       case onnx::AttributeProto::INT: return plain(int64_t{proto.i()});
@@ -234,8 +244,8 @@ class ModelReader {
       case onnx::AttributeProto::INTS:
         return plain(std::vector<int64_t>(proto.ints().begin(), proto.ints().end()));
       case onnx::AttributeProto::STRINGS: return plain(strings_of(proto.strings()));
-      case onnx::AttributeProto::TENSOR: return lazy(tensors_.read(proto.t()));
-      case onnx::AttributeProto::SPARSE_TENSOR: return lazy(tensors_.read(proto.sparse_tensor()));
+      case onnx::AttributeProto::TENSOR: return held(tensors_.read(proto.t()));
+      case onnx::AttributeProto::SPARSE_TENSOR: return held(tensors_.read(proto.sparse_tensor()));
       case onnx::AttributeProto::GRAPH: {
         MI_ASSIGN(SourceGraph body, read_graph(proto.g()));
         return Contents(SourceBody(std::make_shared<SourceGraph>(std::move(body))));

@@ -67,17 +67,6 @@ Result<std::vector<int64_t>> sparse_positions(const Tensor& indices, int64_t cou
   return positions;
 }
 
-Result<Tensor> scatter(const Tensor& values, const std::vector<int64_t>& positions,
-                       const Shape& shape) {
-  MI_ASSIGN(Tensor dense, Tensor::zeros(values.dtype(), shape));
-  const int64_t width = size_of(values.dtype());
-  for (size_t i = 0; i < positions.size(); ++i) {
-    std::memcpy(dense.mutable_data() + positions[i] * width, values.data() + i * width, width);
-  }
-  // Strings are views, which a clone replaces by copies.
-  return values.dtype() == DataType::string ? dense.clone() : dense;
-}
-
 }  // namespace
 
 Status parse(const SharedBytes& file, MessageKind kind, google::protobuf::MessageLite& message) {
@@ -127,7 +116,7 @@ Result<Constant> TensorReader::read(const onnx::TensorProto& proto) {
   return Constant(dtype, shape, [=] { return from_raw(dtype, shape, raw); });
 }
 
-Result<Constant> TensorReader::read(const onnx::SparseTensorProto& proto) {
+Result<SparseTensor> TensorReader::read(const onnx::SparseTensorProto& proto) {
   MI_ASSIGN(const Shape shape, shape_of(proto.dims()));
   MI_ASSIGN(const Constant stored_values, read(proto.values()));
   MI_ASSIGN(const Tensor values, stored_values.load());
@@ -137,7 +126,7 @@ Result<Constant> TensorReader::read(const onnx::SparseTensorProto& proto) {
     MI_ASSIGN(const Tensor indices, stored_indices.load());
     MI_ASSIGN(positions, sparse_positions(indices, values.size(), shape));
   }
-  return Constant(values.dtype(), shape, [=] { return scatter(values, positions, shape); });
+  return SparseTensor{shape, values.reshaped({values.size()}), Tensor::vector(positions)};
 }
 
 }  // namespace mi::onnx_import

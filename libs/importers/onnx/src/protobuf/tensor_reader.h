@@ -4,6 +4,7 @@
 
 #include "external_data.h"
 #include "protobuf/wire.h"
+#include "sparse_tensor.h"
 
 namespace mi::onnx_import {
 
@@ -20,8 +21,7 @@ class TensorReader {
       : path_(path), file_(std::move(file)), external_data_(path) {}
 
   Result<Constant> read(const onnx::TensorProto& proto);
-  /// A sparse tensor becomes dense when it is loaded.
-  Result<Constant> read(const onnx::SparseTensorProto& proto);
+  Result<SparseTensor> read(const onnx::SparseTensorProto& proto);
 
  private:
   std::string path_;
