@@ -26,6 +26,7 @@ KEYS = [noise(2, 7, 32), noise(2, 7, 48)]
 SELF = [X, noise(2, 5, 32), noise(2, 5, 32)]
 ANGLES = [noise(12, 8), noise(12, 8)]
 PARTLY_FILLED = np.pad(noise(2, 4, 3, 8), [(0, 0), (0, 0), (0, 7), (0, 0)])
+PLACES = np.arange(30).reshape(3, 2, 5) % 11
 CACHED = "y keys values"
 
 
@@ -75,6 +76,39 @@ SUPPORTED = {
     "matmul of transposed batches": node(
         "FusedMatMul", noise(5, 2, 3, 4), noise(5, 2, 3, 6), transA=1, transBatchA=1, transBatchB=1
     ),
+    "distances": node("CDist", noise(300, 5), noise(45, 5)),
+    "euclidean distances": node("CDist", *np.float64(noise(2, 3, 40)), metric="euclidean"),
+    "gated sum": node("GatedAdd", X, X[::-1], noise(2, 5, 1)),
+    "gated norm": node("GatedRMSNorm", X, noise(8), X[::-1] * 3, epsilon=0.1),
+    "norm gated by a sigmoid": node("GatedRMSNorm", X, GAMMA, X[::-1], activation="sigmoid"),
+    "gates of linear attention": node("LinearAttentionGate", X, GAMMA, BETA, -X, outputs="y beta"),
+    "linear attention": node(
+        "LinearAttention",
+        *[X, noise(2, 5, 16), noise(2, 5, 12), noise(2, 2, 8, 6), -abs(noise(2, 5, 2))],
+        abs(noise(2, 5, 2)),
+        outputs="y state",
+        q_num_heads=4,
+        kv_num_heads=2,
+    ),
+    "causal convolution": node(
+        "CausalConvWithState",
+        *[X, noise(5, 1, 4), noise(5), noise(2, 5, 3)],
+        outputs="y state",
+        activation="silu",
+        ndim=1,
+    ),
+    "rotary in three sections": node(
+        "MRotaryEmbedding", X, PLACES, *ANGLES, num_heads=2, mrope_section=[4, 1, 3], scale=2.0
+    ),
+    "rotary in interleaved sections": node(
+        "MRotaryEmbedding",
+        *[noise(2, 3, 5, 20), PLACES, *ANGLES],
+        num_heads=3,
+        rotary_embedding_dim=16,
+        mrope_section=[4, 2, 2],
+        mrope_layout=1,
+        interleaved=1,
+    ),
     "simplified norm": SingleNode("SimplifiedLayerNormalization", [X, GAMMA], {"epsilon": 0.1}),
     "skip norm": node("SkipLayerNormalization", X, noise(5, 32), GAMMA),
     "skip norm with its sum": node(
@@ -82,6 +116,9 @@ SUPPORTED = {
     ),
     "skip simplified norm": node(
         "SkipSimplifiedLayerNormalization", X, X[::-1], GAMMA, BIAS, outputs="y - - sum"
+    ),
+    "skip simplified norm with its statistics": node(
+        "SkipSimplifiedLayerNormalization", X, X[::-1], GAMMA, outputs="y mean inverse sum"
     ),
     "embedding": node(
         "EmbedLayerNormalization", IDS, None, *TABLES, None, GAMMA, BETA, outputs="y n"
@@ -171,7 +208,7 @@ REFUSED = {
     "past_present_share_buffer": node(
         "Attention", *PROJECTION, num_heads=1, past_present_share_buffer=1
     ),
-    "packed": node("MultiHeadAttention", noise(1, 2, 4, 3, 8), num_heads=4),
+    "cosine": node("CDist", X[0], X[1], metric="cosine"),
     "is_packed_batching": node("RotaryEmbedding", X, np.array([0]), *ANGLES, is_packed_batching=1),
     "float64": node("MultiHeadAttention", *[x.astype(np.float64) for x in SELF], num_heads=4),
 }
@@ -192,6 +229,32 @@ def test_a_padding_mask_and_a_bias_broadcast(run, mask_shape, bias_shape):
     whole = [np.broadcast_to(mask, (2, 5, 7)).copy(), np.broadcast_to(bias, (2, 4, 5, 7)).copy()]
     expected = node("MultiHeadAttention", X, *KEYS, None, *whole, num_heads=4).by_onnxruntime()
     np.testing.assert_allclose(run(model, **feed)["y"], expected["y"], atol=1e-5)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_multi_head_attention_takes_packed_heads(run, first):
+    """onnxruntime has them only on GPUs."""
+    packed = np.stack([x.reshape(2, 5, 4, 8) for x in SELF[first:]], axis=3)
+    model, feed = node("MultiHeadAttention", *SELF[:first], packed, num_heads=4).model()
+    expected = node("MultiHeadAttention", *SELF, num_heads=4).by_onnxruntime()
+    np.testing.assert_allclose(run(model, **feed)["y"], expected["y"], atol=1e-5)
+
+
+@pytest.mark.parametrize("matrix", [0, 1])
+@pytest.mark.parametrize("batch", [0, 1])
+def test_a_fused_product_transposes_operands_of_unknown_rank(run, matrix, batch):
+    flags = {"transA": matrix, "transB": 1, "transBatchA": batch, "transBatchB": batch}
+    single = node("FusedMatMul", *noise(2, 3, 3, 3, 3), alpha=0.5, **flags)
+    model, feed = single.model()
+    for each in model.graph.input:
+        each.type.tensor_type.ClearField("shape")
+    np.testing.assert_allclose(run(model, **feed)["y"], single.by_onnxruntime()["y"], atol=1e-5)
+
+
+def test_near_points_far_from_the_origin_keep_their_distance(run):
+    points = np.float32([[1e6, 1e6], [1e6 + 3, 1e6 + 4]])
+    model, feed = node("CDist", points, points, metric="euclidean").model()
+    assert run(model, **feed)["y"].tolist() == [[0, 5], [5, 0]]
 
 
 def test_multi_head_attention_gives_its_scores(run):

@@ -182,6 +182,21 @@ def test_a_newer_opset_imports_with_a_warning(mi_import, save_model, tmp_path):
     assert "opset 99" in mi_import(save_model(relu), "-o", tmp_path / "relu.mi").stderr
 
 
+def test_a_hamming_window_has_the_coefficients_of_its_opset(run):
+    window = model([node("HammingWindow", "n", "y", periodic=0)], [], [value("y")], {"n": 7}, 29)
+    np.testing.assert_allclose(run(window)["y"], np.hamming(7), atol=1e-6)
+
+
+def test_training_batch_normalization_may_name_the_statistics_that_it_saved(run):
+    nodes = [node("BatchNormalization", "x one zero zero one", "y mean var saved inverse")]
+    weights = {"one": floats(1, 1, 1), "zero": floats(0, 0, 0)}
+    outputs = [value(name) for name in ("y", "saved", "inverse")]
+    y, saved, inverse = run(model(nodes, {"x": X.shape}, outputs, weights, 12), x=X).values()
+    np.testing.assert_allclose(saved, X.mean((0, 2)), atol=1e-6)
+    np.testing.assert_allclose(inverse, 1 / np.sqrt(X.var((0, 2)) + 1e-5), rtol=1e-5)
+    np.testing.assert_allclose(y, (X - saved[:, None]) * inverse[:, None], atol=1e-5)
+
+
 def test_the_first_version_of_the_format_needs_no_opset_and_no_attribute_kinds(run):
     leaky = node("LeakyRelu", "x", "y", alpha=0.5)
     leaky.attribute[0].ClearField("type")

@@ -135,8 +135,8 @@ Result<Dim> filled_length(Inference& node, const Dim& fresh, const Dim& capacity
 }
 
 Status infer_multi_head_attention(Inference& node) {
-  if (node.rank(0) == 5 || !node.has_input(1) || !node.has_input(2)) {
-    return unsupported("packed queries, keys and values are not supported");
+  if (!node.has_input(1) || !node.has_input(2)) {
+    return unsupported("packed queries, keys and values must be known to have rank 5 at import");
   }
   MI_TRY(expect_rank(node, beams_input, "cache_indirection", 3));
   if (node.has_input(beams_input) && !may_equal(node.dim(beams_input, 1), 1)) {

@@ -1,18 +1,15 @@
 // A product with weights of a few bits, packed into bytes from the low end, with a scale and a zero
-// point for each block of neighbours. They stay packed in memory, and are expanded a little at a
-// time.
-
-#include <algorithm>
-#include <array>
+// point for each block of neighbours.
 
 #include "mi/core/arithmetic.h"
-#include "mi/kernels/kernel_set.h"
+#include "quantized/packed_product.h"
 #include "quantized/parameters.h"
 
 namespace mi {
 namespace {
 
 constexpr size_t zero_point_slot = 3;
+constexpr size_t groups_slot = 4;
 
 template <int Bits>
 void expand_bytes(const uint8_t* bytes, int64_t count, float zero_point, float scale,
@@ -64,6 +61,14 @@ struct PackedRows {
     }
   }
 
+  /// For weights that GPTQ has reordered: `groups` says in which block each of them counts.
+  void expand_by_groups(int64_t row, std::span<const int32_t> groups, float* values) const {
+    for (int64_t i = 0; i < std::ssize(groups); ++i) {
+      const auto quantized = static_cast<float>(field_at(data + row * row_bytes, i, bits));
+      values[i] = (quantized - zero_point(row, groups[i])) * scales[row * blocks + groups[i]];
+    }
+  }
+
   int bits;
   int64_t row_bytes;
   int64_t block_bytes;
@@ -74,19 +79,12 @@ struct PackedRows {
 };
 
 Status check_packing(const Attributes& attributes) {
-  const int64_t bits = attributes.integer("bits");
+  MI_TRY(check_field_bits(attributes.integer("bits")));
   const int64_t block = attributes.integer("block_size");
-  if (bits != 2 && bits != 4 && bits != 8)
-    return unsupported("bits must be 2, 4 or 8, not {}", bits);
   if (block < 8 || block % 8 != 0 || block > max_elements) {
     return invalid("block_size must be a multiple of 8, not {}", block);
   }
   return {};
-}
-
-Status check_count(const Inference& node, size_t slot, std::string_view name, const Dim& count) {
-  if (!node.has_input(slot) || may_equal(product(node.shape(slot)), count)) return {};
-  return invalid("{} must have {} elements, but has shape {}", name, count, node.shape(slot));
 }
 
 Status check_block_parameters(const Inference& node, const Dim& rows, const Dim& blocks) {
@@ -104,80 +102,29 @@ Status check_block_parameters(const Inference& node, const Dim& rows, const Dim&
 Status infer_matmul(Inference& node) {
   const Attributes& attributes = node.attributes();
   MI_TRY(check_packing(attributes));
-  if (node.has_input(4)) return unsupported("g_idx is not supported; quantise without reordering");
   if (attributes.flag("weight_prepacked")) {
     return unsupported("weights packed for a device are not supported; use weight_prepacked=0");
   }
   const int64_t k = attributes.integer("K");
   const int64_t n = attributes.integer("N");
-  MI_TRY(Shape::checked(std::array{n, k}).context("N and K"));
-  Dims shape = node.shape(0);
-  if (shape.empty() || !may_equal(shape.back(), k)) {
-    return invalid("K is {}, but the input has shape {}", k, shape);
-  }
+  MI_TRY(infer_packed_product(node, k, n));
   MI_TRY(check_count(node, 1, "the packed weights", Dim(n) * weight_row_bytes(attributes)));
   MI_TRY(check_block_parameters(node, n, ceil_div(k, attributes.integer("block_size"))));
-  MI_TRY(check_count(node, 5, "bias", n));
-  shape.back() = n;
-  node.set_flops(product(shape) * k * 2);
-  node.set_shape(0, std::move(shape));
-  return {};
-}
-
-/// A few rows of A use each weight too seldom to pay for a matrix product's packing.
-void multiply_few_rows(Call& call, const PackedRows& weights, int64_t m, int64_t n, int64_t k) {
-  constexpr int64_t task_columns = 32;
-  const kernels::KernelSet& kernels = call.kernels();
-  const auto* a = call.input(0).data<float>();
-  const auto* bias = call.input(5).data<float>();
-  auto* y = call.output(0).mutable_data<float>();
-  const int64_t size = round_up(weights.row_size(), 16);
-  float* buffers = call.scratch<float>(call.pool().size() * 2 * size).data();
-  call.pool().for_each(ceil_div(n, task_columns), [&](int64_t task, int worker) {
-    float* column = buffers + worker * 2 * size;
-    float* products = column + size;
-    for (int64_t j = task * task_columns; j < std::min(n, (task + 1) * task_columns); ++j) {
-      weights.expand(j, column);
-      for (int64_t i = 0; i < m; ++i) {
-        kernels.binary(kernels::Binary::multiply, {a + i * k}, {column}, products, k);
-        const float sum = kernels.reduce(kernels::Binary::add, products, k);
-        y[i * n + j] = bias != nullptr ? sum + bias[j] : sum;
-      }
-    }
-  });
-}
-
-void multiply_many_rows(Call& call, const PackedRows& weights, int64_t m, int64_t n, int64_t k) {
-  constexpr int64_t slab_columns = 256;
-  const auto* bias = call.input(5).data<float>();
-  const int64_t size = weights.row_size();
-  float* slab = call.scratch<float>(std::min(n, slab_columns) * size).data();
-  for (int64_t first = 0; first < n; first += slab_columns) {
-    const int64_t count = std::min(slab_columns, n - first);
-    call.pool().for_ranges(count, size, [&](int64_t begin, int64_t end) {
-      for (int64_t j = begin; j < end; ++j) {
-        weights.expand(first + j, slab + j * size);
-      }
-    });
-    const Workspace::Scope scope(call.resources().workspace);
-    call.kernels().gemm({.m = m,
-                         .n = count,
-                         .k = k,
-                         .a = {call.input(0).data<float>(), k},
-                         .b = {slab, size, kernels::Layout::transposed},
-                         .c = call.output(0).mutable_data<float>() + first,
-                         .c_stride = n,
-                         .epilogue = {.bias = bias != nullptr ? bias + first : nullptr}},
-                        call.resources());
-  }
+  MI_TRY(check_count(node, groups_slot, "g_idx", k));
+  return check_count(node, 5, "bias", n);
 }
 
 Status matmul(Call& call) {
+  const std::span<const int32_t> groups = call.input(groups_slot).values<int32_t>();
   const PackedRows weights(call);
-  const int64_t n = call.attributes().integer("N");
-  const int64_t m = call.output(0).size() / n;
-  const auto multiply = m <= 4 ? multiply_few_rows : multiply_many_rows;
-  multiply(call, weights, m, n, call.input(0).dim(-1));
+  for (const int32_t group : groups) {
+    if (group >= 0 && group < weights.blocks) continue;
+    return invalid("g_idx has {}, but there are {} blocks", group, weights.blocks);
+  }
+  const auto expand = [&](int64_t row, float* values) {
+    groups.empty() ? weights.expand(row, values) : weights.expand_by_groups(row, groups, values);
+  };
+  multiply_packed(call, {expand, weights.row_size()}, call.input(5).data<float>());
   return {};
 }
 

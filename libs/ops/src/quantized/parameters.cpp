@@ -27,6 +27,25 @@ Status check_parameter(const Inference& node, size_t slot, std::string_view name
                  count == 1 ? "" : fmt::format(" or {}", count), node.shape(slot));
 }
 
+Status check_count(const Inference& node, size_t slot, std::string_view name, const Dim& count) {
+  if (!node.has_input(slot) || may_equal(product(node.shape(slot)), count)) return {};
+  return invalid("{} must have {} elements, but has shape {}", name, count, node.shape(slot));
+}
+
+Status check_numeric_inputs(const Inference& node) {
+  for (size_t slot = 0; slot < node.input_count(); ++slot) {
+    if (node.has_input(slot) && !is_numeric(node.dtype(slot))) {
+      return invalid("input {} must be numbers, not {}", slot, node.dtype(slot));
+    }
+  }
+  return {};
+}
+
+Status check_field_bits(int64_t bits) {
+  if (bits == 2 || bits == 4 || bits == 8) return {};
+  return unsupported("bits must be 2, 4 or 8, not {}", bits);
+}
+
 float parameter_value(const Tensor& parameter, int64_t index) {
   return parameter.defined() ? element_as<float>(parameter, parameter.size() == 1 ? 0 : index) : 0;
 }

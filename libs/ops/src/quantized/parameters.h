@@ -15,6 +15,14 @@ void to_floats(const Tensor& tensor, int64_t first, std::span<float> floats);
 Status check_parameter(const Inference& node, size_t slot, std::string_view name,
                        const Dim& count = 1);
 
+/// Refuses an input that is there and has not `count` elements.
+Status check_count(const Inference& node, size_t slot, std::string_view name, const Dim& count);
+
+Status check_numeric_inputs(const Inference& node);
+
+/// Refuses a width that `field_at` cannot read.
+Status check_field_bits(int64_t bits);
+
 /// An element of a parameter that has one for each `index`, one for all, or none, which means zero.
 float parameter_value(const Tensor& parameter, int64_t index = 0);
 

@@ -6,6 +6,7 @@
 #include "mi/core/convert.h"
 #include "mi/ops/operator.h"
 #include "nn/arithmetic.h"
+#include "quantized/dynamic_product.h"
 #include "quantized/parameters.h"
 #include "quantized/rounding.h"
 
@@ -103,11 +104,7 @@ void store(const Chunk& chunk, Tensor& y, ConversionRules rules = {}) {
 }
 
 Status check_scales(Inference& node) {
-  for (size_t slot = 0; slot < node.input_count(); ++slot) {
-    if (node.has_input(slot) && !is_numeric(node.dtype(slot))) {
-      return invalid("input {} must be numbers, not {}", slot, node.dtype(slot));
-    }
-  }
+  MI_TRY(check_numeric_inputs(node));
   const Dims& scale = node.shape(1);
   if (node.has_input(2) && !may_equal(product(scale), product(node.shape(2)))) {
     return invalid("the scale has shape {}, but the zero point {}", scale, node.shape(2));
@@ -238,22 +235,14 @@ Status infer_dynamic_quantize(Inference& node) {
 }
 
 Status quantize_dynamically(Call& call) {
-  const float* x = call.input(0).data<float>();
-  const int64_t count = call.input(0).size();
-  const float lowest = std::min(0.0F, call.kernels().reduce(kernels::Binary::min, x, count));
-  const float highest = std::max(0.0F, call.kernels().reduce(kernels::Binary::max, x, count));
-  const IntegerRange range(DataType::uint8);
-  const float scale = lowest == highest ? 1 : (highest - lowest) / range.highest;
-  const int32_t zero_point = range.quantize(-lowest / scale, 0);
-  if (call.has_output(1)) *call.output(1).mutable_data<float>() = scale;
-  if (call.has_output(2)) *call.output(2).mutable_data<uint8_t>() = zero_point;
+  const std::span<const float> x = call.input(0).values<float>();
+  const DynamicQuantizer quantizer(call.kernels(), x);
+  if (call.has_output(1)) *call.output(1).mutable_data<float>() = quantizer.scale();
+  if (call.has_output(2)) *call.output(2).mutable_data<uint8_t>() = quantizer.zero_point();
 
   auto* y = call.output(0).mutable_data<uint8_t>();
-  call.pool().for_ranges(count, 1, [=](int64_t begin, int64_t end) {
-    // Copies, because a store of bytes may alias anything that the lambda holds.
-    std::transform(x + begin, x + end, y + begin, [range, scale, zero_point](float value) {
-      return range.quantize(value / scale, static_cast<float>(zero_point));
-    });
+  call.pool().for_ranges(std::ssize(x), 1, [&](int64_t begin, int64_t end) {
+    quantizer.quantize(x.subspan(begin, end - begin), y + begin);
   });
   return {};
 }

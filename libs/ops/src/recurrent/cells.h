@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "quantized/dynamic_product.h"
 #include "recurrent/gate_function.h"
 
 namespace mi {
@@ -18,6 +19,8 @@ struct TimeStep {
   int64_t size;
   /// R, transposed. A GRU's is in two parts: its two gates, and its candidate.
   std::array<MatrixOf<T>, 2> recurrence;
+  /// Takes the place of R in a quantised LSTM. Otherwise null.
+  const DynamicProduct* quantized;
   /// The bias of a GRU's candidate that belongs with R, or an LSTM's peepholes. May be null.
   const T* extra;
 
@@ -32,6 +35,9 @@ struct TimeStep {
 
   /// Adds `state` times a part of R to `count` gates, starting at the gate `first`.
   void accumulate(const T* state, int part, int64_t first, int64_t count) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (quantized != nullptr) return quantized->accumulate(math, state, batch, gates);
+    }
     T* sums = gates + first * size;
     math.multiply(Product<T>{batch,
                              count * size,

@@ -19,6 +19,8 @@ constexpr size_t lengths_input = 4;
 constexpr size_t hidden_input = 5;
 constexpr size_t cell_input = 6;
 constexpr size_t peepholes_input = 7;
+/// Of a quantised LSTM: the scale and the zero point of W, and then those of R.
+constexpr size_t scales_input = 8;
 
 int64_t directions_of(const Attributes& attributes) {
   return attributes.text("direction") == "bidirectional" ? 2 : 1;
@@ -79,12 +81,41 @@ struct PreparedLayer {
   std::vector<GateFunction> functions;
   /// By input slot: W and R in panels, where they are constants that are computed in float32.
   std::array<Tensor, recurrence_input + 1> panels;
+  /// A quantised LSTM's W and R for each direction in turn, if they are constants.
+  std::vector<DynamicProduct> quantized;
 };
+
+/// Empty unless `input` gives all that they are made of.
+std::vector<DynamicProduct> quantized_weights(FunctionRef<Tensor(size_t slot)> input) {
+  const Tensor first = input(weights_input);
+  std::vector<DynamicProduct> products;
+  for (int64_t direction = 0; first.rank() == 3 && direction < first.dim(0); ++direction) {
+    for (const size_t side : {0, 1}) {
+      const Tensor weights = input(weights_input + side);
+      const Tensor scales = input(scales_input + 2 * side);
+      const Tensor zero_points = input(scales_input + 2 * side + 1);
+      // The rule has not seen them yet if the rank of the input is unknown.
+      const auto fits = [&](const Tensor& parameter) {
+        return parameter.shape() == Shape{first.dim(0)} ||
+               parameter.shape() == Shape{first.dim(0), weights.dim(2)};
+      };
+      if (weights.rank() != 3 || weights.dim(0) != first.dim(0) || !fits(scales) ||
+          !fits(zero_points))
+        return {};
+      products.emplace_back(weights, scales, zero_points, direction);
+    }
+  }
+  return products;
+}
 
 template <Cell cell>
 Result<Prepared> prepare_layer(const Preparation& node) {
   const auto layer = std::make_shared<PreparedLayer>();
   MI_ASSIGN(layer->functions, functions_of(cell, node.attributes));
+  if (node.constants.size() == scales_input + 4) {
+    layer->quantized = quantized_weights([&](size_t slot) { return node.constants[slot]; });
+    return Prepared(layer);
+  }
   for (const size_t input : {weights_input, recurrence_input}) {
     const Tensor& constant = node.constants[input];
     if (constant.rank() != 3 || constant.dtype() == DataType::float64) continue;
@@ -99,19 +130,20 @@ Result<Prepared> prepare_layer(const Preparation& node) {
 template <class T>
 class Layer {
  public:
-  Layer(Call& call, Cell cell)
+  Layer(Call& call, Cell cell, std::span<const DynamicProduct> quantized = {})
       : call_(call),
         cell_(cell),
         prepared_(call.prepared<PreparedLayer>()),
+        quantized_(quantized),
         batch_first_(call.attributes().flag("layout")),
         directions_(directions_of(call.attributes())),
         steps_(call.input(0).dim(batch_first_ ? 1 : 0)),
         batch_(call.input(0).dim(batch_first_ ? 0 : 1)),
-        size_(call.input(recurrence_input).dim(2)),
+        size_(call.input(recurrence_input).dim(quantized.empty() ? 2 : 1)),
         width_(size_ * static_cast<int>(cell)),
         recurrence_panels_(prepared_.panels[recurrence_input].data<T>()) {
     if constexpr (std::is_same_v<T, float>) {
-      if (recurrence_panels_ != nullptr || steps_ < 2) return;
+      if (recurrence_panels_ != nullptr || steps_ < 2 || !quantized.empty()) return;
       const Tensor& recurrence = call.input(recurrence_input);
       const Packing packing = Packing::of(cell, recurrence_input, recurrence.shape());
       float* panels = call.scratch<float>(packing.size()).data();
@@ -134,6 +166,7 @@ class Layer {
 
  private:
   MatrixOf<T> matrix(size_t input, const T* panels, int64_t direction, int part) const {
+    if (!quantized_.empty()) return {};
     const Tensor& weights = call_.input(input);
     return Packing::of(cell_, input, weights.shape())
         .part(weights.data<T>(), panels, direction, part);
@@ -153,6 +186,18 @@ class Layer {
     const Tensor& x = call_.input(0);
     const T* panels = prepared_.panels[weights_input].template data<T>();
     T* gates = math.scratch<T>(steps_ * batch_ * width_);
+    if constexpr (std::is_same_v<T, float>) {
+      if (!quantized_.empty()) {
+        for (int64_t i = 0; i < steps_ * batch_ * width_; i += width_) {
+          bias ? std::copy_n(bias, width_, gates + i) : std::fill_n(gates + i, width_, 0);
+        }
+        // What follows the longest sequence must not widen the scale.
+        const auto lengths = call_.input(lengths_input).template values<int32_t>();
+        const int64_t used = lengths.empty() ? steps_ : std::ranges::max(lengths);
+        quantized_[2 * direction].accumulate(math, x.data<T>(), used * batch_, gates);
+        return gates;
+      }
+    }
     math.multiply(Product<T>{steps_ * batch_,
                              width_,
                              x.dim(2),
@@ -226,6 +271,7 @@ class Layer {
         .size = size_,
         .recurrence = {matrix(recurrence_input, recurrence_panels_, direction, 0),
                        matrix(recurrence_input, recurrence_panels_, direction, 1)},
+        .quantized = quantized_.empty() ? nullptr : &quantized_[2 * direction + 1],
         .extra = extra(direction),
         .gate_stride = batch_first_ ? steps_ * width_ : width_,
         .hidden = hidden,
@@ -250,6 +296,7 @@ class Layer {
   Call& call_;
   Cell cell_;
   const PreparedLayer& prepared_;
+  std::span<const DynamicProduct> quantized_;
   bool batch_first_;
   int64_t directions_;
   int64_t steps_;
@@ -267,6 +314,28 @@ Status forward_layer(Call& call) {
   return Layer<double>(call, cell).run();
 }
 
+Status forward_quantized_lstm(Call& call) {
+  const std::vector<DynamicProduct>& constant = call.prepared<PreparedLayer>().quantized;
+  if (!constant.empty()) return Layer<float>(call, Cell::lstm, constant).run();
+  const auto given = quantized_weights([&](size_t slot) { return call.input(slot); });
+  return Layer<float>(call, Cell::lstm, given).run();
+}
+
+/// Quantised weights are transposed, and have their parameters for each direction or each column.
+Status check_weights(const Inference& node, const Dim& directions, const Dim& width,
+                     const Dim& inputs, const Dim& size) {
+  const bool is_quantized = node.has_input(scales_input);
+  const auto shape = [&](const Dim& depth) {
+    return is_quantized ? Dims{directions, depth, width} : Dims{directions, width, depth};
+  };
+  for (size_t input = scales_input; is_quantized && input < scales_input + 4; ++input) {
+    MI_TRY(expect_shape(node, input, "a scale or zero point",
+                        node.rank(input) == 1 ? Dims{directions} : Dims{directions, width}));
+  }
+  MI_TRY(expect_shape(node, weights_input, "W", shape(inputs)));
+  return expect_shape(node, recurrence_input, "R", shape(size));
+}
+
 Status infer_layer(Inference& node, Cell cell) {
   const Attributes& attributes = node.attributes();
   MI_TRY(functions_of(cell, attributes));
@@ -280,13 +349,13 @@ Status infer_layer(Inference& node, Cell cell) {
   const Dim& steps = node.dim(0, batch_first ? 1 : 0);
   const Dim& batch = node.dim(0, batch_first ? 0 : 1);
   const Dim& inputs = node.dim(0, 2);
-  const Dim size = attributes.has("hidden_size") ? attributes.integer("hidden_size")
-                                                 : node.dim(recurrence_input, 2);
+  const Dim size = attributes.has("hidden_size")
+                       ? attributes.integer("hidden_size")
+                       : node.dim(recurrence_input, node.has_input(scales_input) ? 1 : 2);
   const Dim width = size * static_cast<int>(cell);
   const Dims state = batch_first ? Dims{batch, directions, size} : Dims{directions, batch, size};
 
-  MI_TRY(expect_shape(node, weights_input, "W", {directions, width, inputs}));
-  MI_TRY(expect_shape(node, recurrence_input, "R", {directions, width, size}));
+  MI_TRY(check_weights(node, directions, width, inputs, size));
   MI_TRY(expect_shape(node, bias_input, "B", {directions, width * 2}));
   MI_TRY(expect_shape(node, lengths_input, "sequence_lens", {batch}));
   MI_TRY(expect_shape(node, hidden_input, "initial_h", state));
@@ -320,12 +389,26 @@ constexpr Operator layer(std::string_view name, std::string_view attributes) {
 
 #define MI_RECURRENT_ATTRIBUTES                                                                \
   "activation_alpha: floats?; activation_beta: floats?; activations: strings?; clip: float?; " \
-  "direction: string = forward|reverse|bidirectional; hidden_size: int?; layout: int = 0"
+  "direction: string = forward|reverse|bidirectional; hidden_size: int?; "
 
-MI_REGISTER_OPERATOR(layer<Cell::rnn>("RNN", MI_RECURRENT_ATTRIBUTES));
-MI_REGISTER_OPERATOR(layer<Cell::gru>("GRU",
-                                      MI_RECURRENT_ATTRIBUTES "; linear_before_reset: int = 0"));
-MI_REGISTER_OPERATOR(layer<Cell::lstm>("LSTM", MI_RECURRENT_ATTRIBUTES "; input_forget: int = 0"));
+MI_REGISTER_OPERATOR(layer<Cell::rnn>("RNN", MI_RECURRENT_ATTRIBUTES "layout: int = 0"));
+MI_REGISTER_OPERATOR(layer<Cell::gru>("GRU", MI_RECURRENT_ATTRIBUTES
+                                      "layout: int = 0; linear_before_reset: int = 0"));
+MI_REGISTER_OPERATOR(layer<Cell::lstm>("LSTM", MI_RECURRENT_ATTRIBUTES
+                                       "layout: int = 0; input_forget: int = 0"));
+
+// The input is quantised as a whole, and the hidden state of the whole batch at each step.
+MI_REGISTER_OPERATOR({
+    .name = "com.microsoft.DynamicQuantizeLSTM",
+    .signature = "(x: T, w: Q, r: Q, b: T?, sequence_lens: int32?, initial_h: T?, initial_c: T?, "
+                 "p: T?, w_scale: T, w_zero_point: Q, r_scale: T, r_zero_point: Q) -> "
+                 "(y: T?, y_h: T?, y_c: T?)",
+    .types = "T: float32; Q: uint8 int8",
+    .attributes = MI_RECURRENT_ATTRIBUTES "input_forget: int = 0",
+    .infer = [](Inference& node) { return infer_layer(node, Cell::lstm); },
+    .forward = forward_quantized_lstm,
+    .prepare = prepare_layer<Cell::lstm>,
+});
 
 }  // namespace
 }  // namespace mi

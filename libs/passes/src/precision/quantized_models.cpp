@@ -195,8 +195,9 @@ bool integer_product_to_int8(Rewriter& rewriter, const Match& match) {
 
 bool nbits_to_blockwise(Rewriter& rewriter, const Match& match) {
   const Node& root = match.root();
-  const std::optional<BlockWeights> weights =
-      is_float32(match["x"]) ? block_weights(rewriter.graph(), root) : std::nullopt;
+  const std::optional<BlockWeights> weights = is_float32(match["x"]) && !root.input(4)
+                                                  ? block_weights(rewriter.graph(), root)
+                                                  : std::nullopt;
   if (!weights) return false;
   const Result<PackedWeights> packed = pack(*weights);
   const kernels::Filter filter{root.attributes.integer("K"), root.attributes.integer("N")};

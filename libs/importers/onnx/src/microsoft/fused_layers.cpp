@@ -83,13 +83,15 @@ MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
                            .import = import_fused_gemm});
 
 /// An operand of FusedMatMul, with the transposes that the attributes for its `side` ask for.
-Result<ValueId> transposed(Rewriter& rewriter, const OnnxNode& node, size_t slot,
-                           const std::string& side) {
+ValueId transposed(Rewriter& rewriter, const OnnxNode& node, size_t slot, const std::string& side) {
   const bool matrix = rewriter.take<int64_t>("trans" + side).value_or(0) != 0;
   const bool batch = rewriter.take<int64_t>("transBatch" + side).value_or(0) != 0;
   if (!matrix && !batch) return node.input(slot);
   const std::optional<int64_t> rank = rewriter.rank(slot);
-  if (!rank) return unsupported("{} is transposed, so its rank must be known", side);
+  if (!rank) {
+    const std::string equation = !batch ? "...ij->...ji" : matrix ? "i...j->...ji" : "i...j->...ij";
+    return rewriter.step("Einsum", {node.input(slot)}, {{"equation", equation}});
+  }
   if (*rank < 2) return node.input(slot);
 
   Integers order(*rank);
@@ -103,8 +105,8 @@ Result<ValueId> transposed(Rewriter& rewriter, const OnnxNode& node, size_t slot
 Status import_fused_matmul(ImporterContext& context, OnnxNode& node) {
   MI_TRY(check_slot_counts(node, 2, 1));
   Rewriter rewriter(context, node);
-  MI_ASSIGN(const ValueId a, transposed(rewriter, node, 0, "A"));
-  MI_ASSIGN(const ValueId b, transposed(rewriter, node, 1, "B"));
+  const ValueId a = transposed(rewriter, node, 0, "A");
+  const ValueId b = transposed(rewriter, node, 1, "B");
   const float alpha = rewriter.take<float>("alpha").value_or(1);
   if (alpha == 1) return rewriter.finish_as("MatMul", {a, b});
   const ValueId factor = rewriter.constant_like_input("alpha", Tensor::scalar(alpha));
@@ -112,7 +114,7 @@ Status import_fused_matmul(ImporterContext& context, OnnxNode& node) {
 }
 
 MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
-                           .names = "FusedMatMul",
+                           .names = "FusedMatMul TransposeMatMul",
                            .import = import_fused_matmul});
 
 }  // namespace

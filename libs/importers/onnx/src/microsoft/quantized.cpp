@@ -1,9 +1,11 @@
-// The com.microsoft operators that onnxruntime's quantiser emits, in ONNX's own operators.
+// The com.microsoft operators that onnxruntime's quantiser emits, mostly in ONNX's own operators.
 
 #include <algorithm>
 #include <numeric>
 
+#include "mi/core/arithmetic.h"
 #include "microsoft/spelling.h"
+#include "raw_data.h"
 
 namespace mi::onnx_import {
 namespace {
@@ -43,10 +45,8 @@ class QuantizedRewriter : public Rewriter {
   }
 
   /// `sums` times `scale`, in float32.
-  ValueId scaled(ValueId sums, ValueId scale) { return step("Mul", {as_float(sums), scale}); }
-
-  ValueId as_float(ValueId value) {
-    return step("Cast", {value}, {{"to", static_cast<int64_t>(DataType::float32)}});
+  ValueId scaled(ValueId sums, ValueId scale) {
+    return step("Mul", {as_float(*this, sums), scale});
   }
 
  private:
@@ -154,7 +154,7 @@ Status import_gemm(ImporterContext& context, OnnxNode& node) {
       rewriter.constant("alpha", Tensor::scalar(rewriter.take<float>("alpha").value_or(1)));
   const ValueId scale =
       rewriter.step("Mul", {rewriter.step("Mul", {alpha, node.input(1)}), node.input(4)});
-  if (!node.input(7)) return rewriter.finish_as("Mul", {rewriter.as_float(sums), scale});
+  if (!node.input(7)) return rewriter.finish_as("Mul", {as_float(rewriter, sums), scale});
   // The scales are combined first, so that each sum is rounded once.
   const ValueId y = rewriter.scaled(sums, rewriter.step("Div", {scale, node.input(7)}));
   node.set_input(7, rewriter.constant("one", Tensor::scalar(1.0F)));
@@ -169,9 +169,9 @@ Status import_product_to_float(ImporterContext& context, OnnxNode& node) {
   const ValueId sums =
       rewriter.step("MatMulInteger", {node.input(0), node.input(1), node.input(4), node.input(5)});
   const ValueId scale =
-      rewriter.step("Mul", {rewriter.as_float(node.input(2)), rewriter.as_float(node.input(3))});
+      rewriter.step("Mul", {as_float(rewriter, node.input(2)), as_float(rewriter, node.input(3))});
   ValueId y = rewriter.scaled(sums, scale);
-  if (node.input(6)) y = rewriter.step("Add", {y, rewriter.as_float(node.input(6))});
+  if (node.input(6)) y = rewriter.step("Add", {y, as_float(rewriter, node.input(6))});
   return rewriter.finish_as("CastLike", {y, node.input(3)});
 }
 
@@ -193,6 +193,40 @@ Status import_dynamic_product(ImporterContext& context, OnnxNode& node) {
 MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
                            .names = "DynamicQuantizeMatMul",
                            .import = import_dynamic_product});
+
+/// A table of 4-bit numbers would take a byte for each, so it is packed along its last axis.
+Status import_gather(ImporterContext& context, OnnxNode& node) {
+  Rewriter rewriter(context, node);
+  const std::optional<Constant> table = rewriter.input(0).constant;
+  const std::optional<Constant> scales = rewriter.input(2).constant;
+  if (!table || !scales || !is_integer(table->dtype()) || info_of(table->dtype()).bits != 4 ||
+      table->shape().rank() == 0 || table->shape()[-1] % 2 != 0)
+    return rewriter.finish();
+
+  const bool is_signed = table->dtype() == DataType::int4;
+  const DataType dtype = is_signed ? DataType::int8 : DataType::uint8;
+  Shape shape = table->shape();
+  shape[-1] /= 2;
+  const Constant packed(dtype, shape, [=]() -> Result<Tensor> {
+    MI_ASSIGN(const Tensor numbers, table->load());
+    const auto bytes = std::make_shared<std::string>(to_raw(numbers));
+    return Tensor::view(dtype, shape, bytes->data(), bytes);
+  });
+  node.inputs[0] = context.graph().add_constant(rewriter.input(0).name + "/packed", packed);
+  node.attributes.set("bits", int64_t{4});
+  // The default zero point of uint4 is 0, but that of uint8 is 8.
+  if (!is_signed && !node.input(3) && scales->shape().rank() > 0) {
+    Shape blocks = scales->shape();
+    blocks[-1] = ceil_div(blocks[-1], 2);
+    MI_ASSIGN(const Tensor zeros, Tensor::zeros(dtype, blocks));
+    node.set_input(3, rewriter.constant("zero_points", zeros));
+  }
+  return rewriter.finish();
+}
+
+MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
+                           .names = "GatherBlockQuantized",
+                           .import = import_gather});
 
 }  // namespace
 }  // namespace mi::onnx_import

@@ -20,4 +20,23 @@ inline ValueId plus(Rewriter& rewriter, ValueId a, ValueId b) {
   return b ? rewriter.step("Add", {a, b}) : a;
 }
 
+/// Takes an attribute that is supported only with its default value.
+inline Status expect_default(Rewriter& rewriter, std::string_view name, int64_t value) {
+  const int64_t given = rewriter.take<int64_t>(name).value_or(value);
+  return given == value ? Status() : unsupported("{}={} is not supported", name, given);
+}
+
+inline ValueId as_float(Rewriter& rewriter, ValueId value) {
+  return rewriter.step("Cast", {value}, {{"to", static_cast<int64_t>(DataType::float32)}});
+}
+
+/// Computes one of the node's further outputs, if it has that one.
+inline Status add_output(ImporterContext& context, const OnnxNode& node, ValueId output,
+                         std::string_view op, const std::vector<ValueId>& inputs,
+                         Attributes attributes = {}) {
+  if (!output) return {};
+  return context.add_node(fmt::format("{}/{}", node.name, op), op, inputs, {output},
+                          std::move(attributes));
+}
+
 }  // namespace mi::onnx_import

@@ -1,6 +1,4 @@
-// The normalisations of transformers, and attention with its projection.
-
-#include <algorithm>
+// The normalisations of transformers.
 
 #include "microsoft/spelling.h"
 
@@ -8,15 +6,6 @@ namespace mi::onnx_import {
 namespace {
 
 constexpr float fused_epsilon = 1e-12F;
-
-/// Computes one of the node's further outputs, if it has that one.
-Status add_output(ImporterContext& context, const OnnxNode& node, ValueId output,
-                  std::string_view op, const std::vector<ValueId>& inputs,
-                  Attributes attributes = {}) {
-  if (!output) return {};
-  return context.add_node(fmt::format("{}/{}", node.name, op), op, inputs, {output},
-                          std::move(attributes));
-}
 
 Status import_simplified_normalization(ImporterContext& context, OnnxNode& node) {
   Rewriter rewriter(context, node);
@@ -34,7 +23,6 @@ MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
 Status import_skip_normalization(ImporterContext& context, OnnxNode& node) {
   const bool centered = node.op == "SkipLayerNormalization";
   MI_TRY(check_slot_counts(node, centered ? 5 : 4, 4));
-  if (!centered && node.output(1)) return unsupported("the output \"mean\" is not supported");
   Rewriter rewriter(context, node);
   rewriter.default_to("epsilon", fused_epsilon);
   // The bias comes first, so that it can join the product that made x.
@@ -45,8 +33,16 @@ Status import_skip_normalization(ImporterContext& context, OnnxNode& node) {
     node.outputs = {node.output(0), node.output(1), node.output(2)};
     MI_TRY(rewriter.finish_as("LayerNormalization", {sum, node.input(2), node.input(3)}));
   } else {
+    // Nothing is subtracted, so the mean is zero.
+    const ValueId mean = node.output(1);
+    ValueId shape;
+    if (mean) {
+      shape = rewriter.step("Shape",
+                            {rewriter.step("ReduceMean", {sum, rewriter.integers("axes", {-1})})});
+    }
     node.outputs = {node.output(0), node.output(2)};
     MI_TRY(rewriter.finish_as("RMSNormalization", {sum, node.input(2)}));
+    MI_TRY(add_output(context, node, mean, "ConstantOfShape", {shape}));
   }
   return add_output(context, node, sum_output, "Identity", {sum});
 }
@@ -60,21 +56,30 @@ ValueId size_of_axis(Rewriter& rewriter, ValueId tensor, int64_t axis) {
 }
 
 /// Normalises the sum of the embeddings of words, positions and segments. The further outputs are
-/// how many tokens of each sequence the mask keeps, and that sum.
+/// how many tokens of each sequence the mask keeps, and that sum. The quantised form has a scale
+/// and a zero point for each of the three tables, gamma and beta.
 Status import_embedding_normalization(ImporterContext& context, OnnxNode& node) {
-  MI_TRY(check_slot_counts(node, 9, 3));
+  const bool is_quantized = node.op == "QEmbedLayerNormalization";
+  MI_TRY(check_slot_counts(node, is_quantized ? 18 : 9, 3));
   Rewriter rewriter(context, node);
   rewriter.take<int64_t>("mask_index_type");
   rewriter.default_to("epsilon", fused_epsilon);
+  const auto reals = [&](size_t slot, ValueId stored) {
+    if (!is_quantized) return stored;
+    return rewriter.step("DequantizeLinear", {stored, node.input(slot + 6), node.input(slot + 11)});
+  };
+  const auto look_up = [&](size_t table, ValueId ids) {
+    return reals(table, rewriter.step("Gather", {node.input(table), ids}));
+  };
   const ValueId words = node.input(0);
   const ValueId mask = node.input(7);
   const ValueId positions =
-      node.input(8) ? rewriter.step("Gather", {node.input(3), node.input(8)})
-                    : rewriter.step("Slice", {node.input(3), rewriter.integers("start", {0}),
-                                              size_of_axis(rewriter, words, 1)});
-  ValueId sum = plus(rewriter, rewriter.step("Gather", {node.input(2), words}), positions);
-  if (node.input(1))
-    sum = plus(rewriter, sum, rewriter.step("Gather", {node.input(4), node.input(1)}));
+      !is_quantized && node.input(8)
+          ? look_up(3, node.input(8))
+          : reals(3, rewriter.step("Slice", {node.input(3), rewriter.integers("start", {0}),
+                                             size_of_axis(rewriter, words, 1)}));
+  ValueId sum = plus(rewriter, look_up(2, words), positions);
+  if (node.input(1)) sum = plus(rewriter, sum, look_up(4, node.input(1)));
 
   const ValueId lengths_output = node.output(1);
   const ValueId sum_output = node.output(2);
@@ -87,89 +92,15 @@ Status import_embedding_normalization(ImporterContext& context, OnnxNode& node) 
                             {{"value", Tensor::vector<int32_t>({0})}});
   }
   node.outputs = {node.output(0)};
-  MI_TRY(rewriter.finish_as("LayerNormalization", {sum, node.input(5), node.input(6)}));
+  MI_TRY(rewriter.finish_as("LayerNormalization",
+                            {sum, reals(5, node.input(5)), reals(6, node.input(6))}));
   MI_TRY(add_output(context, node, lengths_output, "Identity", {lengths}));
   return add_output(context, node, sum_output, "Identity", {sum});
 }
 
 MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
-                           .names = "EmbedLayerNormalization",
+                           .names = "EmbedLayerNormalization QEmbedLayerNormalization",
                            .import = import_embedding_normalization});
-
-/// How many columns of the merged weights make the query, the key and the value.
-Result<Integers> projection_widths(Rewriter& rewriter) {
-  const std::optional<Integers> stated = rewriter.take<Integers>("qkv_hidden_sizes");
-  const std::optional<Dims>& shape = rewriter.input(1).type.shape;
-  if (!shape || shape->size() != 2 || !shape->back().is_number()) {
-    return unsupported("the weights must be a matrix with a known number of columns");
-  }
-  const int64_t columns = shape->back().number();
-  Integers widths = stated.value_or(Integers(3, columns / 3));
-  const auto fits = [&](int64_t width) { return width > 0 && width < columns; };
-  if (widths.size() != 3 || !std::ranges::all_of(widths, fits) ||
-      widths[0] + widths[1] + widths[2] != columns) {
-    return invalid("weights of shape {} do not split into [{}]", *shape, join(widths, ","));
-  }
-  if (!may_equal(rewriter.input(2).type.shape.value_or(Dims{columns}), {columns})) {
-    return invalid("the bias must have an entry for each of the {} columns of the weights",
-                   columns);
-  }
-  return widths;
-}
-
-/// Each part gets a product of its own: slicing the weights is done once, at import.
-std::vector<ValueId> project(Rewriter& rewriter, const OnnxNode& node, const Integers& widths) {
-  std::vector<ValueId> parts;
-  int64_t begin = 0;
-  for (const int64_t width : widths) {
-    const auto columns = [&](ValueId all) {
-      if (!all) return all;
-      return rewriter.step(
-          "Slice", {all, rewriter.integers("start", {begin}),
-                    rewriter.integers("end", {begin + width}), rewriter.integers("axes", {-1})});
-    };
-    const ValueId sums = rewriter.step("MatMul", {node.input(0), columns(node.input(1))});
-    parts.push_back(plus(rewriter, sums, columns(node.input(2))));
-    begin += width;
-  }
-  return parts;
-}
-
-/// A projection and then MultiHeadAttention. Its cache has the keys and the values in one tensor.
-Status import_attention(ImporterContext& context, OnnxNode& node) {
-  MI_TRY(check_slot_counts(node, 7, 2));
-  Rewriter rewriter(context, node);
-  rewriter.take<int64_t>("rotary_embedding_dim");
-  for (const std::string_view option : {"do_rotary", "past_present_share_buffer"}) {
-    if (rewriter.take<int64_t>(option).value_or(0) == 0) continue;
-    return unsupported("{} is not supported", option);
-  }
-  MI_ASSIGN(const Integers widths, projection_widths(rewriter));
-  std::vector<ValueId> inputs = project(rewriter, node, widths);
-  inputs.insert(inputs.end(), {ValueId(), node.input(3), node.input(5)});
-  for (int64_t half = 0; node.input(4) && half < 2; ++half) {
-    const ValueId index = rewriter.constant("half", Tensor::scalar(half));
-    inputs.push_back(rewriter.step("Gather", {node.input(4), index}));
-  }
-
-  const ValueId present = node.output(1);
-  node.op = "MultiHeadAttention";
-  node.inputs = inputs;
-  node.outputs = {node.output(0)};
-  if (!present) return rewriter.finish();
-  for (const std::string_view role : {"present_key", "present_value"}) {
-    node.outputs.push_back(context.graph().add_value(fmt::format("{}/{}", node.name, role)));
-  }
-  MI_TRY(rewriter.finish());
-  const ValueId axes = rewriter.integers("axes", {0});
-  MI_ASSIGN(const ValueId keys, context.add_step(node.name, "Unsqueeze", {node.output(1), axes}));
-  MI_ASSIGN(const ValueId values, context.add_step(node.name, "Unsqueeze", {node.output(2), axes}));
-  return add_output(context, node, present, "Concat", {keys, values}, {{"axis", int64_t{0}}});
-}
-
-MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
-                           .names = "Attention",
-                           .import = import_attention});
 
 }  // namespace
 }  // namespace mi::onnx_import

@@ -34,6 +34,26 @@ MI_REGISTER_ONNX_OPERATOR({.names = "Softmax LogSoftmax Hardmax",
                            .before = 13,
                            .import = import_softmax});
 
+/// Takes over the last two outputs: the batch's mean and, as in onnxruntime, the inverse of its
+/// standard deviation. With no momentum, the running statistics are those of the batch.
+Status add_saved_statistics(ImporterContext& context, OnnxNode& node) {
+  Rewriter rewriter(context, node);
+  const auto fresh = [&](std::string_view role) {
+    return context.graph().add_value(fmt::format("{}/{}", node.name, role));
+  };
+  const std::vector<ValueId> outputs = {fresh("normal"), node.output(3), fresh("variance")};
+  MI_TRY(context.add_node(node.name + "/statistics", node.op, node.inputs, outputs,
+                          {{"training_mode", int64_t{1}}, {"momentum", 0.0F}}));
+  const ValueId inverse = node.output(4);
+  node.outputs.resize(3);
+  if (!inverse) return {};
+  const float epsilon = node.attributes.has("epsilon") ? node.attributes.real("epsilon") : 1e-5F;
+  const ValueId widened = rewriter.step(
+      "Add", {outputs[2], rewriter.constant_like_input("epsilon", Tensor::scalar(epsilon))});
+  return context.add_node(node.name + "/inverse", "Reciprocal", {rewriter.step("Sqrt", {widened})},
+                          {inverse});
+}
+
 /// The number of outputs told training from inference. Without `spatial`, each element of a sample
 /// had statistics of its own.
 Status import_batch_normalization(ImporterContext& context, OnnxNode& node) {
@@ -44,9 +64,8 @@ Status import_batch_normalization(ImporterContext& context, OnnxNode& node) {
     node.outputs.pop_back();
   }
   const bool is_training = node.outputs.size() > 1;
-  if (node.outputs.size() > 3 || (is_training && !is_spatial)) {
-    return unsupported("the statistics that old opsets saved for training are not supported");
-  }
+  if (is_training && !is_spatial) return unsupported("training without spatial is not supported");
+  if (node.outputs.size() > 3) MI_TRY(add_saved_statistics(context, node));
   if (is_training) node.attributes.set("training_mode", int64_t{1});
   if (is_spatial || rewriter.rank(1) == 1) return rewriter.finish();
 

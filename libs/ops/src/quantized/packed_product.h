@@ -1,0 +1,21 @@
+#pragma once
+
+#include "mi/ops/operator.h"
+
+namespace mi {
+
+/// Weights of a few bits, which stay packed in memory and are expanded a little at a time.
+struct PackedColumns {
+  /// Writes the weights of one column of the product.
+  FunctionRef<void(int64_t column, float* values)> expand;
+  /// How many floats that writes, which may be more than are used.
+  int64_t size = 0;
+};
+
+/// Output 0 = input 0 times the weights, plus `bias` unless that is null.
+void multiply_packed(Call& call, const PackedColumns& weights, const float* bias);
+
+/// The shape of that product, for weights of `k` rows and `n` columns.
+Status infer_packed_product(Inference& node, int64_t k, int64_t n);
+
+}  // namespace mi
