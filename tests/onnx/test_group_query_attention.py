@@ -1,5 +1,7 @@
 """GroupQueryAttention's newer forms. Its older ones are in test_microsoft_operators.py."""
 
+import json
+
 import numpy as np
 import pytest
 from support.single_node import SingleNode, noise
@@ -95,6 +97,24 @@ def test_a_sliding_cache_may_start_empty(run):
     single.inputs[3:5] = [noise(1, 2, 0, 16)] * 2
     for name, actual in outputs_of(run, single).items():
         np.testing.assert_allclose(actual, expected[name], atol=1e-5)
+
+
+def test_a_session_keeps_a_sliding_cache_from_step_to_step(mi_run, save_model):
+    """Nine steps of one token give what a prompt of nine gives."""
+    prompt = windowed(9, 4, [8], TABLES)
+    model, feed = windowed(1, 4, [0], TABLES).model()
+    for cache in model.graph.input[3:5]:
+        cache.type.tensor_type.shape.dim[2].dim_param = "rows"
+    lines = ""
+    for step in range(9):
+        fresh = {f"x{slot}": prompt.inputs[slot][:, [step]] for slot in range(3)}
+        record = fresh | {"x5": np.int32([step]), "x6": np.int32(step + 1)}
+        record |= {name: feed[name] for name in ("x7", "x8")}
+        lines += json.dumps({name: x.tolist() for name, x in record.items()}) + "\n"
+    flags = ["--stream", "--format", "jsonl", "--state", "keys=x3", "--state", "values=x4"]
+    results = mi_run(save_model(model), *flags, stdin=lines).text.splitlines()
+    steps = [np.ravel(json.loads(line)["y"]) for line in results]
+    np.testing.assert_allclose(steps, prompt.by_onnxruntime()["y"][0], atol=1e-5)
 
 
 def test_queries_and_keys_are_normalised_before_they_turn(run):

@@ -49,7 +49,7 @@ Status matmul(Call& call) {
       }
     }
   };
-  multiply_packed(call, {expand, depth}, nullptr);
+  multiply_packed(call, product_of(call, {}), {expand, depth});
   return {};
 }
 

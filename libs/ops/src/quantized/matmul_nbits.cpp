@@ -3,6 +3,7 @@
 
 #include "mi/core/arithmetic.h"
 #include "quantized/packed_product.h"
+#include "quantized/packed_rows.h"
 #include "quantized/parameters.h"
 
 namespace mi {
@@ -11,72 +12,10 @@ namespace {
 constexpr size_t zero_point_slot = 3;
 constexpr size_t groups_slot = 4;
 
-template <int Bits>
-void expand_bytes(const uint8_t* bytes, int64_t count, float zero_point, float scale,
-                  float* values) {
-  constexpr int per_byte = 8 / Bits;
-  for (int64_t i = 0; i < count; ++i) {
-#pragma GCC unroll 4
-    for (int field = 0; field < per_byte; ++field) {
-      const int quantized = (bytes[i] >> (field * Bits)) & ((1 << Bits) - 1);
-      values[i * per_byte + field] = (static_cast<float>(quantized) - zero_point) * scale;
-    }
-  }
-}
-
 int64_t weight_row_bytes(const Attributes& attributes) {
   return round_up(attributes.integer("K"), attributes.integer("block_size")) *
          attributes.integer("bits") / 8;
 }
-
-/// The weights, with a row for each column of the product.
-struct PackedRows {
-  explicit PackedRows(const Call& call)
-      : bits(static_cast<int>(call.attributes().integer("bits"))),
-        row_bytes(weight_row_bytes(call.attributes())),
-        block_bytes(call.attributes().integer("block_size") * bits / 8),
-        blocks(ceil_div(row_bytes, block_bytes)),
-        data(call.input(1).data<uint8_t>()),
-        scales(call.input(2).data<float>()),
-        zero_points(call.input(zero_point_slot)) {}
-
-  int64_t row_size() const { return row_bytes * 8 / bits; }
-
-  float zero_point(int64_t row, int64_t block) const {
-    if (!zero_points.defined()) return static_cast<float>(1 << (bits - 1));
-    if (zero_points.dtype() != DataType::uint8)
-      return parameter_value(zero_points, row * blocks + block);
-    const uint8_t* packed = zero_points.data<uint8_t>() + row * ceil_div(blocks * bits, 8);
-    return static_cast<float>(field_at(packed, block, bits));
-  }
-
-  void expand(int64_t row, float* values) const {
-    const auto expand_block = bits == 4   ? expand_bytes<4>
-                              : bits == 8 ? expand_bytes<8>
-                                          : expand_bytes<2>;
-    for (int64_t block = 0; block < blocks; ++block) {
-      const int64_t first = block * block_bytes;
-      expand_block(data + row * row_bytes + first, block_bytes, zero_point(row, block),
-                   scales[row * blocks + block], values + first * 8 / bits);
-    }
-  }
-
-  /// For weights that GPTQ has reordered: `groups` says in which block each of them counts.
-  void expand_by_groups(int64_t row, std::span<const int32_t> groups, float* values) const {
-    for (int64_t i = 0; i < std::ssize(groups); ++i) {
-      const auto quantized = static_cast<float>(field_at(data + row * row_bytes, i, bits));
-      values[i] = (quantized - zero_point(row, groups[i])) * scales[row * blocks + groups[i]];
-    }
-  }
-
-  int bits;
-  int64_t row_bytes;
-  int64_t block_bytes;
-  int64_t blocks;
-  const uint8_t* data;
-  const float* scales;
-  const Tensor& zero_points;
-};
 
 Status check_packing(const Attributes& attributes) {
   MI_TRY(check_field_bits(attributes.integer("bits")));
@@ -116,15 +55,20 @@ Status infer_matmul(Inference& node) {
 
 Status matmul(Call& call) {
   const std::span<const int32_t> groups = call.input(groups_slot).values<int32_t>();
-  const PackedRows weights(call);
+  const Attributes& attributes = call.attributes();
+  const int64_t block_size = attributes.integer("block_size");
+  const int64_t blocks = ceil_div(attributes.integer("K"), block_size);
+  // There is a row of them for each column of the product.
+  const PackedRows weights(call.input(1), call.input(2), call.input(zero_point_slot),
+                           static_cast<int>(attributes.integer("bits")), block_size, blocks);
   for (const int32_t group : groups) {
-    if (group >= 0 && group < weights.blocks) continue;
-    return invalid("g_idx has {}, but there are {} blocks", group, weights.blocks);
+    if (group >= 0 && group < blocks) continue;
+    return invalid("g_idx has {}, but there are {} blocks", group, blocks);
   }
   const auto expand = [&](int64_t row, float* values) {
     groups.empty() ? weights.expand(row, values) : weights.expand_by_groups(row, groups, values);
   };
-  multiply_packed(call, {expand, weights.row_size()}, call.input(5).data<float>());
+  multiply_packed(call, product_of(call, call.input(5)), {expand, weights.row_size()});
   return {};
 }
 

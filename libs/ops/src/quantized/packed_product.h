@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mi/ops/operator.h"
+#include "nn/arithmetic.h"
 
 namespace mi {
 
@@ -12,8 +13,11 @@ struct PackedColumns {
   int64_t size = 0;
 };
 
-/// Output 0 = input 0 times the weights, plus `bias` unless that is null.
-void multiply_packed(Call& call, const PackedColumns& weights, const float* bias);
+/// Computes `product` with `weights` as its right side. It has no residual and no batch.
+void multiply_packed(Call& call, const Product<float>& product, const PackedColumns& weights);
+
+/// Output 0 = input 0 times a right side that is left open, plus `bias` if that is defined.
+Product<float> product_of(Call& call, const Tensor& bias);
 
 /// The shape of that product, for weights of `k` rows and `n` columns.
 Status infer_packed_product(Inference& node, int64_t k, int64_t n);
