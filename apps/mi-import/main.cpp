@@ -2,6 +2,7 @@
 #include <array>
 #include <cstdio>
 
+#include "mi/cli/extension.h"
 #include "mi/cli/log.h"
 #include "mi/cli/model_flags.h"
 #include "mi/cli/terminal.h"
@@ -13,12 +14,9 @@
 #include "mi/driver/checked_loading.h"
 #include "mi/driver/precision.h"
 #include "mi/format/model_file.h"
-#include "mi/io/file_format.h"
 
 namespace mi {
 namespace {
-
-constexpr std::string_view source_extensions[] = {".onnx", ".param", ".pnnx"};
 
 struct Request {
   std::string model;
@@ -85,18 +83,10 @@ void declare(cli::Flags& flags, Request& request) {
 }
 
 std::string default_output(std::string_view model) {
-  for (const std::string_view extension : source_extensions) {
+  for (const std::string_view extension : {".onnx", ".param", ".pnnx"}) {
     if (model.ends_with(extension)) model.remove_suffix(extension.size());
   }
   return fmt::format("{}.mi", model);
-}
-
-/// Whether other programs would take a file of this name for something else than a .mi file.
-bool names_another_format(std::string_view path) {
-  const auto ends_it = [&](std::string_view extension) { return path.ends_with(extension); };
-  // A name that ends in .bin promises nothing.
-  return format_of_extension(path).value_or(FileFormat::raw) != FileFormat::raw ||
-         std::ranges::any_of(source_extensions, ends_it);
 }
 
 Result<std::string> choose_output(const Request& request) {
@@ -107,9 +97,7 @@ Result<std::string> choose_output(const Request& request) {
   if (output.empty()) return usage_error("-o needs the name of a file");
   if (request.model != "-") MI_TRY(declare_input(request.model));
   MI_TRY(declare_output(output, "-o"));
-  if (names_another_format(output)) {
-    return usage_error("{} is named like another kind of file; end the name in .mi", output);
-  }
+  MI_TRY(cli::check_extension(output, std::array<std::string_view, 1>{"mi"}));
   MI_TRY(cli::refuse_binary_on_terminal(output));
   return output;
 }

@@ -146,7 +146,7 @@ def test_the_output_is_nothing_that_the_import_reads(mi_import, tmp_path, source
     (tmp_path / "link").symlink_to("weights")
     before = (tmp_path / source).read_bytes()
     flags = ["--labels", "labels", "--precision", "bf16", "--samples", "samples", "-o", source]
-    assert "is also" in mi_import("model", *flags, cwd=tmp_path, code=2).stderr
+    assert "an input" in mi_import("model", *flags, cwd=tmp_path, code=2).stderr
     assert (tmp_path / source).read_bytes() == before
 
 

@@ -125,7 +125,9 @@ def test_what_is_guessed_is_said(mi_run, three_columns):
     assert run.text == '{"y":[[1.0,2.0,3.0]]}\n'
     assert 'taking the columns "c", "b", "a" for "x" in that order' in run.stderr
     assert mi_run(three_columns, "--stream", stdin="x_2,x_1,x_0\n1,2,3\n").stderr == ""
-    assert mi_run(three_columns, "--stream", stdin="1,2,3\n").stderr == ""
+    assert mi_run(three_columns, "--stream", stdin="1,2,3\n,,\n").stderr == ""
+    run = mi_run(three_columns, "--stream", stdin="1,2,3\n,,\n4,5,6\n")
+    assert 'passing over the empty cells above the row "4,5,6"' in run.stderr
 
 
 def test_a_row_of_totals_runs_with_a_warning_that_names_it(mi_run, three_columns):
@@ -194,6 +196,17 @@ def test_missing_values_reach_the_input_that_has_an_imputer(mi_run, save_model):
     path = save_model(model(nodes[:2], {"a": ["n", 2]}, {"y": ["n", 2]}))
     run = mi_run(path, "--stream", stdin=",\n,1\n\n2,\n")
     assert rows_of(run) == [[9, 9], [9, -1], [-2, 9]]
+    assert rows_of(mi_run(path, "--keep", "id", stdin="id,a,b\n1,,\n,,\n")) == [[9, 9]]
+
+    path = save_model(model(nodes[:2], {"a": ["n", 1]}, {"y": ["n", 1]}))
+    assert rows_of(mi_run(path, "--stream", stdin="a\r\n1\r\n\r\n2\r\n")) == [[-1], [9], [-2]]
+
+
+def test_commas_in_the_text_of_a_tsv_lose_no_record(mi_run, three_columns):
+    table = "a, b, c, d, e, f, g\t1\t2\t3\nh\t4\t5\t6\n"
+    for header in ("", "note\ta\tb\tc\n"):
+        run = mi_run(three_columns, "--keep", 1, stdin=header + table)
+        assert rows_of(run) == [[1, 2, 3], [4, 5, 6]]
 
 
 def test_a_category_has_the_spaces_that_the_model_knows_it_with(mi_run, save_model):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mi/io/lines.h"
 #include "mi/io/npy.h"
 #include "mi/io/npz.h"
 #include "mi/io/unicode.h"
@@ -82,14 +83,17 @@ Result<FileFormat> detect_format(std::string_view head, std::string_view path,
 
   std::string text;
   TextDecoder(encoding).decode(head.substr(0, sample_size), text);
-  const bool is_text = std::ranges::none_of(text, is_control);
+  // No more than the first line may have come through a pipe, so no more counts.
+  const std::string_view start = trim(text);
+  const bool is_text = std::ranges::none_of(start.substr(0, find_line_break(start, 0)), is_control);
   if (is_text && starts_as_json(text)) return FileFormat::json;
   if (named && is_binary(*named)) return invalid("it is not a {} file", *named);
   if (is_text) return named == FileFormat::json ? FileFormat::json : FileFormat::csv;
   if (starts_as_protobuf(head)) return FileFormat::pb;
   return invalid(
-      "it is not npy, npz, pb, JSON, CSV, PNG or JPEG; for bare elements, give "
-      "--input-format raw, and for UTF-16 without a byte order mark, --encoding utf-16le");
+      "it is not npy, npz, pb, JSON, CSV, PNG or JPEG, and starts with {}; for bare elements, give "
+      "--input-format raw, and for UTF-16 without a byte order mark, --encoding utf-16le",
+      excerpt(start.substr(0, 16)));
 }
 
 bool is_binary(FileFormat format) {

@@ -27,6 +27,7 @@ struct Row {
 
   /// As numpy.savetxt starts its header.
   bool is_comment() const { return text.starts_with("# "); }
+  bool is_table_row() const { return separator != 0 && separator != ' ' && !is_comment(); }
 };
 
 using Rows = std::vector<Row>;
@@ -91,10 +92,7 @@ class HeadReader {
     if (last_ && options_.table.header != "no" && is_named_header(*last_)) return below(*last_);
 
     const char separator = choose_separator();
-    for (Row& row : above_) {
-      row = examined(row.text, row.end, separator);
-    }
-    if (last_) last_ = examined(last_->text, last_->end, separator);
+    split_again(separator);
     if (options_.table.header != "no") {
       MI_ASSIGN(const Row* header, find_header());
       if (header != nullptr) return below(*header);
@@ -122,7 +120,16 @@ class HeadReader {
   bool takes_one_text() const { return outline_.values == 1 && outline_.numbers == 0; }
 
   Row split_as_it_suggests(std::string_view text, size_t end) const {
-    const char separator = stated_ != 0 ? stated_ : guess_separator(without_stray_quotes(text));
+    if (stated_ != 0) return examined(text, end, stated_);
+    if (options_.format == "tsv" && text.find('\t') != std::string_view::npos) {
+      return examined(text, end, '\t');
+    }
+    // A row that lines up with the one above it has its separator, whatever else its cells hold.
+    if (!above_.empty() && above_.back().is_table_row()) {
+      Row row = examined(text, end, above_.back().separator);
+      if (row.cells.size() == above_.back().cells.size()) return row;
+    }
+    const char separator = guess_separator(without_stray_quotes(text));
     return examined(text, end, separator == ' ' && takes_one_text() ? '\0' : separator);
   }
 
@@ -153,13 +160,26 @@ class HeadReader {
     const char separator = (last_ ? *last_ : above_.back()).separator;
     if (!above_.empty()) {
       const Row& upper = above_.back();
-      const bool is_table_row =
-          upper.separator != 0 && upper.separator != ' ' && !upper.is_comment();
-      if (is_table_row && examined(upper.text, 0, separator).cells.size() < 2)
-        return upper.separator;
+      const bool lines_up = examined(upper.text, 0, separator).cells.size() > 1;
+      if (upper.is_table_row() && !lines_up) return upper.separator;
       if (separator == 0 && std::ssize(upper.cells) == outline_.cells) return upper.separator;
     }
     return separator == 0 && outline_.cells > 1 ? ',' : separator;
+  }
+
+  /// With the table's separator, a row further up may turn out to be the first record.
+  void split_again(char separator) {
+    if (last_) last_ = examined(last_->text, last_->end, separator);
+    for (Row& row : above_) {
+      row = examined(row.text, row.end, separator);
+    }
+    const auto is_record = [&](const Row& row) {
+      return row.numbers > 0 && looks_like_record(row);
+    };
+    const auto first = std::ranges::find_if(above_, is_record);
+    if (first == above_.end()) return;
+    last_ = *first;
+    above_.erase(first, above_.end());
   }
 
   /// The fullest row above the first record, if it is full enough.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "inputs/fitting.h"
 #include "mi/io/local_numbers.h"
@@ -95,6 +96,7 @@ Result<std::unique_ptr<TableReader>> TableReader::create(std::string_view text, 
   if (!head) return std::unique_ptr<TableReader>();
   std::unique_ptr<TableReader> reader(new TableReader(*std::move(head), request));
   if (reader->head_.width == 0) return reader;
+  reader->follows_carriage_return_ = text.substr(0, reader->data_start()).ends_with('\r');
   MI_ASSIGN(TableLayout layout, lay_out(reader->head_, request));
   MI_TRY(reader->bind(std::move(layout)));
   if (request.options.table.report) {
@@ -119,8 +121,12 @@ Status TableReader::bind(TableLayout layout) {
     if (const auto found = hints.find(slot.name); found != hints.end()) input.hints = found->second;
     if (slot.type.dtype == DataType::string) continue;
     numeric_.insert(numeric_.end(), input.columns.begin(), input.columns.end());
-    takes_empty_record_ &= input.is_optional || input.hints.takes_missing;
   }
+  // Where even an id is empty, the row is a spreadsheet's filler.
+  takes_empty_record_ =
+      numeric_.size() == width_ && std::ranges::all_of(inputs_, [](const Input& input) {
+        return input.is_optional || input.hints.takes_missing;
+      });
   // A word above a lone column of text, or a row of numbers, may come again as a record.
   if (head_.names.size() == 1 && numeric_.empty()) return {};
   for (const std::string& name : head_.names) {
@@ -151,13 +157,16 @@ size_t TableReader::row_length(std::string_view text, bool complete) const {
   return csv_row_length(text, head_.separator, complete, is_record);
 }
 
-/// A row of empty cells is a record of missing values, if the model takes that. An empty line never
-/// is.
+/// A row of empty cells is a record of missing values, if the model takes that.
 bool TableReader::is_blank(std::string_view row) {
+  // A pipe may cut a CR LF in two.
+  if (std::exchange(follows_carriage_return_, row.ends_with('\r')) && row == "\n") return true;
   if (!is_blank_row(row, head_.separator)) return false;
-  if (width_ == 1) return row.find('"') == std::string_view::npos;
-  return width_ == 0 || !takes_empty_record_ || !scratch_.split(row, head_.separator).ok() ||
-         scratch_.cells().size() < width_;
+  if (width_ == 1 && row.find('"') != std::string_view::npos) return false;
+  const bool is_full_width =
+      scratch_.split(row, head_.separator).ok() && scratch_.cells().size() >= width_;
+  has_passed_empty_cells_ |= !takes_empty_record_ && is_full_width && width_ > 1;
+  return !takes_empty_record_ || !is_full_width;
 }
 
 Result<bool> TableReader::repeats_header(std::string_view row, std::string_view first_cell) {
@@ -173,6 +182,10 @@ Result<bool> TableReader::repeats_header(std::string_view row, std::string_view 
 
 Result<bool> TableReader::take_row(std::string_view row) {
   if (is_blank(row)) return false;
+  if (std::exchange(has_passed_empty_cells_, false) && request_.options.warn) {
+    request_.options.warn(
+        fmt::format("passing over the empty cells above the row {}", excerpt(trim(row))));
+  }
   if (const std::string_view word = first_word(row, head_.separator); !word.empty()) {
     MI_ASSIGN(const bool is_header, repeats_header(row, word));
     if (is_header) return false;

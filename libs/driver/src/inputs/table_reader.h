@@ -67,11 +67,14 @@ class TableReader {
   Columns kept_;
   size_t width_ = 0;
   /// Whether a record may have nothing in any cell.
-  bool takes_empty_record_ = true;
+  bool takes_empty_record_ = false;
   /// The header's names. Empty if it could as well be a record.
   std::unordered_set<std::string_view> names_;
-  /// For the thread that cuts.
+
+  // For the thread that cuts.
   CsvRow scratch_;
+  bool follows_carriage_return_ = false;
+  bool has_passed_empty_cells_ = false;
 };
 
 }  // namespace mi
