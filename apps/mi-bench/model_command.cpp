@@ -1,4 +1,5 @@
 #include "commands.h"
+#include "mi/cli/encoding_flag.h"
 #include "mi/cli/model_flags.h"
 
 namespace mi {
@@ -8,6 +9,7 @@ ModelCommand::ModelCommand(cli::Flags& tool)
   flags_.positional("MODEL", request_.path, "A .mi, ONNX or PNNX model");
   flags_.option("-i,--input", "[NAME=]FILE", request_.input_files,
                 "An input, as for mi-run; the others get random values");
+  cli::add_encoding_flag(flags_, request_.encoding);
   cli::add_model_flags(flags_, request_.load);
   flags_.option("--state", "OUTPUT=INPUT", request_.states, "Feed an output to the next run");
   flags_.at_least(

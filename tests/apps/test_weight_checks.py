@@ -32,9 +32,13 @@ def imported(mi_import, save_model):
     return make
 
 
-def layer(factor=1.0):
-    nodes = [node("MatMul", "x w", "h"), node("Add", "h b", "y")]
-    weights = {"w": np.full((2, 10_000), factor, "f"), "b": np.full(1, factor, "f")}
+# A small file is read into memory, and a large one is mapped.
+any_width = pytest.mark.parametrize("width", [10_000, 140_000])
+
+
+def layer(factor=1.0, width=10_000):
+    nodes = [node("MatMul", "x w", "h"), node("Add", "h b", "s"), node("ReduceMax", "s", "y")]
+    weights = {"w": np.full((2, width), factor, "f"), "b": np.full(1, factor, "f")}
     return model(nodes, {"x": [1, 2]}, {"y": None}, weights)
 
 
@@ -119,9 +123,12 @@ def stream_across(mi_run, path, change, record="[1,1]"):
     return first, rest, process.returncode
 
 
+@any_width
 @pytest.mark.parametrize("keeps_time", [False, True])
-def test_a_model_of_the_same_layout_written_over_it_ends_a_stream(mi_run, imported, keeps_time):
-    path, other = imported(layer(1)), imported(layer(2), "other")
+def test_a_model_of_the_same_layout_written_over_it_ends_a_stream(
+    mi_run, imported, keeps_time, width
+):
+    path, other = imported(layer(1, width)), imported(layer(2, width), "other")
     before = path.stat()
 
     def overwrite():
@@ -133,8 +140,9 @@ def test_a_model_of_the_same_layout_written_over_it_ends_a_stream(mi_run, import
     assert stream_across(mi_run, path, overwrite)[1:] == ("", 5)
 
 
-def test_damage_to_weights_that_have_passed_ends_a_stream(mi_run, imported):
-    path = imported(layer())
+@any_width
+def test_damage_to_weights_that_have_passed_ends_a_stream(mi_run, imported, width):
+    path = imported(layer(width=width))
     assert stream_across(mi_run, path, lambda: flip(path, 50_000))[1:] == ("", 5)
 
 
@@ -147,11 +155,14 @@ def test_an_onnx_file_that_is_overwritten_gives_no_other_answer(mi_run, save_mod
         assert (rest, code) in [(first, 0), ("", 5)]
 
 
+@any_width
 @pytest.mark.parametrize(
     "change",
     [os.utime, os.unlink, lambda path: path.chmod(0o400), lambda path: path.rename(f"{path}.old")],
 )
-def test_a_change_that_leaves_the_bytes_alone_does_not_end_a_stream(mi_run, imported, change):
-    path = imported(layer())
+def test_a_change_that_leaves_the_bytes_alone_does_not_end_a_stream(
+    mi_run, imported, change, width
+):
+    path = imported(layer(width=width))
     first, rest, code = stream_across(mi_run, path, lambda: change(path))
     assert (rest, code) == (first, 0)

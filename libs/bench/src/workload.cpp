@@ -12,7 +12,8 @@ Result<Workload> Workload::load(const ModelRequest& request, const Settings& set
   workload.load_seconds = loading.seconds();
   MI_TRY(infer_graph(workload.graph).context("{}", request.path));
 
-  const InputOptions options = {.files = request.input_files, .warn = settings.warn};
+  const InputOptions options = {
+      .files = request.input_files, .encoding = request.encoding, .warn = settings.warn};
   MI_ASSIGN(workload.inputs, bind_given_inputs(workload.graph, options));
   MI_ASSIGN(workload.links, parse_state_links(workload.graph, request.states));
   for (const StateLink link : workload.links) {

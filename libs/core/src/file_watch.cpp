@@ -4,10 +4,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 #include <mutex>
 #include <tuple>
+#include <vector>
 
 #include "mappings.h"
 #include "mi/core/descriptor.h"
@@ -19,6 +21,7 @@ namespace mi {
 struct MappedFile {
   std::string path;
   struct stat metadata;
+  bool is_copy;
   /// Open only once it is watched, as a process may have more files mapped than it may have open.
   Descriptor descriptor;
   std::atomic<int> watches = 0;
@@ -36,8 +39,10 @@ uint64_t stamp_of(const struct stat& file) {
   return nanoseconds(file.st_ctim) + 3 * nanoseconds(file.st_mtim) + file.st_size;
 }
 
-auto key_of(const struct stat& file) {
-  return std::tuple(file.st_dev, file.st_ino, stamp_of(file));
+using FileKey = std::tuple<dev_t, ino_t, uint64_t, bool>;
+
+FileKey key_of(const struct stat& file, bool is_copy) {
+  return {file.st_dev, file.st_ino, stamp_of(file), is_copy};
 }
 
 struct Mapping {
@@ -49,7 +54,7 @@ struct Mappings {
   /// The handler of SIGBUS may take it, because no mapped page is read while it is held.
   std::mutex mutex;
   std::map<const void*, Mapping, std::greater<>> by_start;
-  std::map<std::tuple<dev_t, ino_t, uint64_t>, std::weak_ptr<MappedFile>> files;
+  std::map<FileKey, std::weak_ptr<MappedFile>> files;
 
   const Mapping* find(const void* address) const {
     const auto found = by_start.lower_bound(address);
@@ -114,20 +119,20 @@ struct stat current_metadata(const MappedFile& file) {
 }  // namespace
 
 void add_mapping(std::span<const std::byte> pages, const std::string& path,
-                 const struct stat& metadata) {
+                 const struct stat& metadata, bool is_copy) {
   const std::scoped_lock lock(mappings().mutex);
-  std::weak_ptr<MappedFile>& known = mappings().files[key_of(metadata)];
+  std::weak_ptr<MappedFile>& known = mappings().files[key_of(metadata, is_copy)];
   std::shared_ptr<MappedFile> file = known.lock();
-  if (!file) known = file = std::shared_ptr<MappedFile>(new MappedFile{path, metadata});
+  if (!file) known = file = std::shared_ptr<MappedFile>(new MappedFile{path, metadata, is_copy});
   mappings().by_start[pages.data()] = {pages, std::move(file)};
 }
 
 void remove_mapping(const void* start) {
   const std::scoped_lock lock(mappings().mutex);
   const auto mapping = mappings().by_start.extract(start);
-  if (mapping && mapping.mapped().file.use_count() == 1) {
-    mappings().files.erase(key_of(mapping.mapped().file->metadata));
-  }
+  if (!mapping) return;
+  const std::shared_ptr<MappedFile>& file = mapping.mapped().file;
+  if (file.use_count() == 1) mappings().files.erase(key_of(file->metadata, file->is_copy));
 }
 
 std::shared_ptr<FileWatch> FileWatch::of(const void* address) {
@@ -135,14 +140,15 @@ std::shared_ptr<FileWatch> FileWatch::of(const void* address) {
   const std::scoped_lock lock(mappings().mutex);
   const Mapping* const mapping = mappings().find(address);
   if (mapping == nullptr) return nullptr;
-  std::call_once(once, handle_bus_errors);
   MappedFile& file = *mapping->file;
+  if (!file.is_copy) std::call_once(once, handle_bus_errors);
   if (file.watches == 0 && !file.descriptor.is_open()) file.descriptor = open_again(file);
-  return std::make_shared<FileWatch>(mapping->file);
+  return std::make_shared<FileWatch>(
+      mapping->file, mapping->pages.first(file.is_copy ? mapping->pages.size() : 0));
 }
 
-FileWatch::FileWatch(std::shared_ptr<MappedFile> file)
-    : file_(std::move(file)), accepted_stamp_(stamp_of(file_->metadata)) {
+FileWatch::FileWatch(std::shared_ptr<MappedFile> file, std::span<const std::byte> copy)
+    : file_(std::move(file)), copy_(copy), accepted_stamp_(stamp_of(file_->metadata)) {
   ++file_->watches;
 }
 
@@ -158,17 +164,35 @@ Status FileWatch::check() {
 
 Status FileWatch::check(FunctionRef<bool()> has_same_contents) {
   if (has_failed_ || file_->has_lost_pages) return failure();
+  if (!is_due()) return {};
   const struct stat now = current_metadata(*file_);
   if (stamp_of(now) == accepted_stamp_) return {};
   // A write sets the times as it starts. This seek waits for the end of one that is under way.
   const off_t position = lseek(file_->descriptor.number(), 0, SEEK_CUR);
   lseek(file_->descriptor.number(), 0, SEEK_DATA);
   lseek(file_->descriptor.number(), position, SEEK_SET);
-  if (now.st_size != file_->metadata.st_size || !has_same_contents() || file_->has_lost_pages) {
-    return failure();
-  }
+  const bool is_same = now.st_size == file_->metadata.st_size &&
+                       (copy_.empty() ? has_same_contents() : matches_copy());
+  if (!is_same || file_->has_lost_pages) return failure();
   accepted_stamp_ = stamp_of(now);
   return {};
+}
+
+/// A copy stays right whatever happens to its file, and may serve runs that take less time than a
+/// system call. So its file is not looked at in every one of them.
+bool FileWatch::is_due() {
+  constexpr std::chrono::microseconds interval(20);
+  if (copy_.empty()) return true;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_look_.load(std::memory_order_relaxed)) return false;
+  next_look_.store(now + interval, std::memory_order_relaxed);
+  return true;
+}
+
+bool FileWatch::matches_copy() const {
+  std::vector<std::byte> now(copy_.size());
+  return pread(file_->descriptor.number(), now.data(), now.size(), 0) == std::ssize(now) &&
+         std::ranges::equal(now, copy_);
 }
 
 Status FileWatch::failure() {

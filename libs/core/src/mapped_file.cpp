@@ -15,6 +15,9 @@
 namespace mi {
 namespace {
 
+/// A file up to this size is read sooner than it is mapped, and a copy cannot change.
+constexpr int64_t largest_copy = 1 << 20;
+
 /// An open file and what `fstat` says of it.
 class InputFile {
  public:
@@ -52,8 +55,20 @@ class InputFile {
       munmap(address, mapped);
     });
     const std::span pages(static_cast<const std::byte*>(start), mapped);
-    add_mapping(pages, path_, metadata_);
+    add_mapping(pages, path_, metadata_, /*is_copy=*/false);
     return SharedBytes{pages.subspan(slack), owner};
+  }
+
+  Result<SharedBytes> copy() const {
+    const std::shared_ptr<std::byte> memory = allocate_aligned(size());
+    if (!memory) return out_of_memory();
+    const ssize_t count = pread(descriptor_, memory.get(), size(), 0);
+    if (count < 0) return failure();
+    const std::shared_ptr<void> owner(memory.get(),
+                                      [memory](void* address) { remove_mapping(address); });
+    const std::span<const std::byte> bytes(memory.get(), count);
+    add_mapping(bytes, path_, metadata_, /*is_copy=*/true);
+    return SharedBytes{bytes, owner};
   }
 
   Result<SharedBytes> read_to_end() const {
@@ -64,7 +79,7 @@ class InputFile {
       if (filled == capacity) {
         capacity = std::max<int64_t>(2 * capacity, 1 << 16);
         const std::shared_ptr<std::byte> larger = allocate_aligned(capacity);
-        if (!larger) return system_failure("out of memory reading {}", name_);
+        if (!larger) return out_of_memory();
         if (filled > 0) std::memcpy(larger.get(), memory.get(), filled);
         memory = larger;
       }
@@ -76,8 +91,10 @@ class InputFile {
   }
 
  private:
+  Status out_of_memory() const { return system_failure("out of memory reading {}", name_); }
+
   Status failure() const {
-    if (errno == ENOMEM) return system_failure("out of memory reading {}", name_);
+    if (errno == ENOMEM) return out_of_memory();
     return invalid("cannot read {}: {}", name_, std::strerror(errno));
   }
 
@@ -93,7 +110,8 @@ class InputFile {
 Result<SharedBytes> map_file(const std::string& path) {
   const InputFile file(path);
   MI_TRY(file.status());
-  return file.is_mappable() ? file.map(0, file.size()) : file.read_to_end();
+  if (!file.is_mappable()) return file.read_to_end();
+  return file.size() <= largest_copy ? file.copy() : file.map(0, file.size());
 }
 
 Result<SharedBytes> map_file_range(const std::string& path, int64_t offset, int64_t length) {

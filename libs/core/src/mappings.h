@@ -9,9 +9,9 @@
 // The list of mapped files, in which a `FileWatch` finds its own.
 namespace mi {
 
-/// `metadata` is from before the file was mapped.
+/// `metadata` is from before the file was mapped. With `is_copy`, it has been read whole instead.
 void add_mapping(std::span<const std::byte> pages, const std::string& path,
-                 const struct stat& metadata);
+                 const struct stat& metadata, bool is_copy);
 
 void remove_mapping(const void* start);
 

@@ -80,6 +80,15 @@ void correct_checksums(std::string& file) {
   const uint64_t table = number_at(24);
   const uint64_t table_size = (number_at(8) >> 32) * 32;
   if (!fits(table, table_size + 8)) return;
+  if (table_size == 96 && fits(number_at(table + 40), number_at(table + 48))) {
+    constexpr uint64_t block_size = 16 << 10;
+    const uint64_t weights = number_at(table + 40);
+    const uint64_t size = number_at(table + 48);
+    uint64_t at = number_at(table + 72);
+    for (uint64_t done = 0; done < size && fits(at, 8); done += block_size, at += 8) {
+      seal(weights + done, std::min(block_size, size - done), at);
+    }
+  }
   for (uint64_t row = table; row < table + table_size; row += 32) {
     seal(number_at(row + 8), number_at(row + 16), row + 24);
   }

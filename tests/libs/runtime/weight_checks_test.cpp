@@ -11,13 +11,13 @@
 namespace mi::testing {
 namespace {
 
-/// A file with the model y = x + [0, 1, 2, ...].
+/// A file, large enough to be mapped, with the model y = x + [0, 1, 2, ...].
 class WeightChecks : public ::testing::Test {
  protected:
   WeightChecks() {
     Graph graph;
     const ValueId input = graph.add_input("x", Type::of(x));
-    const ValueId weight = graph.add_constant("w", counting({100'000}));
+    const ValueId weight = graph.add_constant("w", counting({400'000}));
     const ValueId output = graph.add_value("y");
     must(graph.add_node("add", "Add", {input, weight}, {output}));
     must(graph.add_output(output));
@@ -52,7 +52,7 @@ TEST_F(WeightChecks, DamageIsNeitherLoadedNorCopied) {
 
 TEST_F(WeightChecks, AFileThatIsCutShortFailsTheRunAndNotTheProcess) {
   Session session(must(Engine::compile(load())));
-  EXPECT_TRUE(identical(must(session.run({x}))[0], counting({100'000})));
+  EXPECT_TRUE(identical(must(session.run({x}))[0], counting({400'000})));
   ASSERT_EQ(truncate(path.c_str(), 0), 0);
   EXPECT_TRUE(failed_with(session.run({x}).status(), ErrorCode::system, "cut short"));
 }
@@ -61,7 +61,7 @@ TEST_F(WeightChecks, AGraphCanBeSavedUnderTheNameThatItWasLoadedFrom) {
   const Graph graph = load();
   Session session(must(Engine::compile(graph.clone())));
   must(write_model_file(graph, path));
-  EXPECT_TRUE(identical(must(session.run({x}))[0], counting({100'000})));
+  EXPECT_TRUE(identical(must(session.run({x}))[0], counting({400'000})));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "mi/bench/benchmark.h"
 #include "mi/driver/load_model.h"
+#include "mi/io/text_decoder.h"
 
 namespace mi::bench {
 
@@ -13,6 +14,7 @@ struct ModelRequest {
   LoadOptions load;
   /// See `InputOptions::files`. The other inputs get random values.
   std::vector<std::string> input_files;
+  Encoding encoding;
   /// "OUTPUT=INPUT" pairs. With any, a sequence of `steps` runs is timed and divided by `steps`, so
   /// that every backend sees the same growth of a cache.
   std::vector<std::string> states;
