@@ -118,6 +118,6 @@ def test_spelled_out_attention_keeps_the_nans_of_its_graph(run, queries, guarded
     with np.errstate(invalid="ignore"):
         powers = np.exp(feed["q"] @ feed["kt"] + feed["mask"])
         weights = powers / powers.sum(-1, keepdims=True)
-    expected = ((np.nan_to_num(weights) if guarded else weights)[..., None] * feed["v"][:, :, None])
+    expected = (np.nan_to_num(weights) if guarded else weights)[..., None] * feed["v"][:, :, None]
     proto = model(nodes, shapes, [value("y")], {"zero": np.float32(0)})
     np.testing.assert_allclose(run(proto, **feed)["y"], expected.sum(-2), atol=1e-5)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from support.single_node import SingleNode, noise
 
-SLOTS = (
-    "query key value past_key past_value seqlens_k total cos sin position_ids bias sinks "
-    "k_scale v_scale q_norm k_norm query_seqlens"
-).split()
+SLOTS = [
+    *["query", "key", "value", "past_key", "past_value", "seqlens_k", "total", "cos", "sin"],
+    *["position_ids", "bias", "sinks", "k_scale", "v_scale", "q_norm", "k_norm", "query_seqlens"],
+]
 TABLES = {"cos": noise(40, 8), "sin": noise(40, 8)}
 
 

@@ -146,7 +146,9 @@ def nibbles(dtype, *shape):
 
 GATHERS = {
     "4 bits in bytes": gathering(levels(np.uint8, 5, 24), scales(5, 3)),
-    "zero points in bytes": gathering(levels(np.uint8, 5, 24), scales(5, 3), levels(np.uint8, 5, 2)),
+    "zero points in bytes": gathering(
+        levels(np.uint8, 5, 24), scales(5, 3), levels(np.uint8, 5, 2)
+    ),
     "2 bits": gathering(levels(np.uint8, 3, 2, 8), scales(3, 2, 2), bits=2, quantize_axis=-1),
     "8 bits": gathering(levels(np.uint8, 5, 20), scales(5, 2), levels(np.uint8, 5, 2), bits=8),
     "int4": gathering(nibbles(INT4, 5, 40), scales(5, 3)),

@@ -159,7 +159,10 @@ def cache_with_a_store(hub, shared):
     """The files named in `shared` lie in the store that all repositories link into."""
     repository = hub / "models--someone--something"
     model_bytes = holding(external(location="model.data")).SerializeToString()
-    for name, digest, contents in [("model.onnx", "aa11", model_bytes), ("model.data", "bb22", DATA)]:
+    for name, digest, contents in [
+        ("model.onnx", "aa11", model_bytes),
+        ("model.data", "bb22", DATA),
+    ]:
         blob = write(repository / "blobs" / digest, contents)
         if name in shared:
             write(hub / "blobs" / digest[:2] / digest, contents)

@@ -120,8 +120,7 @@ Status check_padding(const Inference& node, const HeadDims& query, const Dim& ke
   return invalid("{} of shape {} does not fit {} sequences", name, shape, query.batch);
 }
 
-/// How many keys there are with the fresh ones, in a cache of `capacity` that was allocated in
-/// full.
+/// How many keys there are, with the fresh ones, in a cache that was allocated in full.
 Result<Dim> filled_length(Inference& node, const Dim& fresh, const Dim& capacity) {
   if (!node.has_input(past_input) || !may_equal(product(node.shape(filled_input)), 1)) {
     return invalid("past_sequence_length must be one number, and needs past_key");

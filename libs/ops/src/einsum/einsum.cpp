@@ -221,8 +221,7 @@ Status einsum(Call& call) {
 
 using LabelSizes = std::array<Dim, label_count>;
 
-/// Checks one operand, broadcasts its sizes into `sizes` and gives the labels of those that are
-/// not 1.
+/// Checks one operand, broadcasts its sizes into `sizes` and gives the labels that `Operand` has.
 Result<LabelSet> measure(const Term& term, const Dims& shape, LabelSizes& sizes) {
   if (!term.fits(std::ssize(shape))) return invalid("its term does not fit the shape {}", shape);
   const Shape labels = term.labels(std::ssize(shape));

@@ -1,5 +1,5 @@
-// onnxruntime's mixture of experts. A router picks `k` experts for each token, and each expert is two
-// linear layers around an activation. MoE has float weights, and QMoE packed integers.
+// onnxruntime's mixture of experts. A router picks `k` experts for each token, and each expert is
+// two linear layers around an activation. MoE has float weights, and QMoE packed integers.
 
 #include <algorithm>
 #include <array>
@@ -70,7 +70,8 @@ std::span<Route> route(Call& call) {
       routes[token * k + i] = {order[i], token, weights[order[i]] / total};
     }
   }
-  std::ranges::sort(routes, {}, [](const Route& each) { return std::pair(each.expert, each.token); });
+  std::ranges::sort(routes, {},
+                    [](const Route& each) { return std::pair(each.expert, each.token); });
   return routes;
 }
 
@@ -156,7 +157,8 @@ Status check_layer(const Inference& node, const Layer& layer, const Dim& experts
   const Dim blocks = node.rank(layer.scales) == 3 ? node.dim(layer.scales, 2) : 1;
   const Dim block_bytes = floor_div(inputs * bits, blocks * 8);
   if (blocks == 0 || !may_equal(block_bytes * blocks * 8, inputs * bits)) {
-    return invalid("{} inputs of {} bits do not make {} blocks of whole bytes", inputs, bits, blocks);
+    return invalid("{} inputs of {} bits do not make {} blocks of whole bytes", inputs, bits,
+                   blocks);
   }
   if (node.has_input(layer.zero_points) && node.rank(layer.zero_points) != 3) {
     return unsupported("zero points without blocks are not supported");
@@ -213,10 +215,10 @@ Status infer_mixture(Inference& node, const Layers& layers) {
   return infer_same_shape(node);
 }
 
-#define MI_MIXTURE_ATTRIBUTES                                                                  \
-  "activation_alpha: float = 1; activation_beta: float = 0; "                                  \
-  "activation_type: string = relu|gelu|silu|swiglu|identity; k: int = 1; "                     \
-  "normalize_routing_weights: int = 0; swiglu_fusion: int = 0; swiglu_limit: float?; "         \
+#define MI_MIXTURE_ATTRIBUTES                                                          \
+  "activation_alpha: float = 1; activation_beta: float = 0; "                          \
+  "activation_type: string = relu|gelu|silu|swiglu|identity; k: int = 1; "             \
+  "normalize_routing_weights: int = 0; swiglu_fusion: int = 0; swiglu_limit: float?; " \
   "use_sparse_mixer: int = 0"
 
 MI_REGISTER_OPERATOR({
