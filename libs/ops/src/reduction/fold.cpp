@@ -80,6 +80,8 @@ class MiddleFold {
 
   void fold_block(const std::byte* x, int64_t rows, int64_t stride, int64_t width,
                   std::byte* y) const {
+    // In one order however many lines there are, so that a row's sum does not depend on its batch.
+    if (rows <= short_line) return fold_rows(x, rows, stride, width, y);
     if (stride == 1) return combiner_.fold(x, rows, y);
     const int64_t group = joined_width / stride;
     if (group < 4 || rows < 2 * group) return fold_rows(x, rows, stride, width, y);
