@@ -18,9 +18,11 @@ using Findings = std::vector<std::string>;
 
 Tolerance tolerance_of(const Request& request) {
   const bool is_test_data = !request.test_data.empty();
+  const bool follows_scale = !is_test_data && !request.absolute_tolerance;
   return {.relative = request.relative_tolerance.value_or(1e-3),
           .absolute = request.absolute_tolerance.value_or(is_test_data ? 1e-7 : 1e-5),
-          .any_numeric_type = !is_test_data};
+          .any_numeric_type = !is_test_data,
+          .share_of_largest = follows_scale ? std::optional(1e-3) : std::nullopt};
 }
 
 Result<Findings> search_nodes(const Engine& engine, const Request& request,

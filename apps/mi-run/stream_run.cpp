@@ -14,19 +14,30 @@ namespace {
 std::atomic<bool> interrupted = false;
 std::atomic<int> interrupting_signal = 0;
 
-/// A second signal ends the process at once.
 void defer_interruptions() {
   for (const int signal : {SIGINT, SIGTERM}) {
     struct sigaction action = {};
     sigaction(signal, nullptr, &action);
     if (action.sa_handler == SIG_IGN) continue;
-    action.sa_flags = SA_RESETHAND;
+    action.sa_flags = 0;
     action.sa_handler = [](int received) {
       interrupting_signal = received;
       interrupted = true;
     };
     sigaction(signal, &action, nullptr);
   }
+}
+
+void end_by_signal(const Result<StreamTotals>& totals) {
+  if (!totals.ok()) {
+    cli::log(cli::LogLevel::error, totals.status().message());
+  } else if (!totals->partial_file.empty()) {
+    cli::log(cli::LogLevel::error,
+             fmt::format("interrupted after {} records; their results are in {}", totals->records,
+                         totals->partial_file));
+  }
+  std::signal(interrupting_signal, SIG_DFL);
+  std::raise(interrupting_signal);
 }
 
 /// The count of records and their rate, on a line of standard error that is wiped at the end.
@@ -60,6 +71,13 @@ Result<StreamTotals> run_with_progress(const Engine& engine, const Request& requ
   RateLine progress;
   StreamOptions options = request.stream;
   options.interrupted = &interrupted;
+  options.on_start = defer_interruptions;
+  options.on_abandoned = end_by_signal;
+  // What a disabled node gives depends on its shapes, and so on the batch.
+  if (!request.engine.disabled.empty()) options.batch = 1;
+  options.on_batching = [](int64_t size) {
+    cli::detail("running records up to {} at a time", size);
+  };
   options.on_bad_record = [&](const std::string& message) {
     progress.wipe();
     cli::log(cli::LogLevel::error, message);
@@ -76,9 +94,8 @@ Result<StreamTotals> run_with_progress(const Engine& engine, const Request& requ
 }  // namespace
 
 Result<cli::Outcome> run_records(const Engine& engine, const Request& request) {
-  defer_interruptions();
   const Result<StreamTotals> totals = run_with_progress(engine, request);
-  if (interrupted) std::raise(interrupting_signal);
+  if (interrupted) end_by_signal(totals);
   MI_TRY(totals);
   cli::detail("ran {} records", totals->records);
   if (totals->bad_records == 0) return cli::Outcome::done;

@@ -53,8 +53,7 @@ def test_results_come_in_the_order_of_the_records(mi_run, mlp_mi, kind, flags):
 def test_a_stream_goes_from_file_to_file(mi_run, mlp_mi, tmp_path):
     (tmp_path / "in").write_text(CSV)
     mi_run(mlp_mi, "--stream", "-i", "in", "-o", "out.npy", cwd=tmp_path)
-    scores = np.concatenate(load_arrays((tmp_path / "out.npy").read_bytes()))
-    np.testing.assert_allclose(scores, mlp_scores(X), atol=1e-5)
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), mlp_scores(X), atol=1e-5)
 
 
 def test_an_empty_stream_gives_nothing(mi_run, mlp_mi):
@@ -63,21 +62,15 @@ def test_an_empty_stream_gives_nothing(mi_run, mlp_mi):
 
 
 def test_batches_gather_records_of_equal_length_and_keep_their_order(mi_run, save_model, tmp_path):
-    """The output "rows" tells each record how many ran with it."""
-    nodes = [
-        node("Mul", "ids mask", "masked"),
-        node("Shape", "ids", "count", end=1),
-        node("Mul", "mask count", "rows"),
-    ]
-    ids, mask, masked, rows = (
-        value(name, ["batch", "length"], np.int64) for name in ("ids", "mask", "masked", "rows")
-    )
+    nodes = [node("Mul", "ids mask", "masked")]
+    ids, mask, masked = (value(x, ["batch", "length"], np.int64) for x in ("ids", "mask", "masked"))
     records = [{"ids": [i] * (1 + i % 3), "mask": [1] * (1 + i % 3), "i": i} for i in range(2000)]
     (tmp_path / "tokens").write_text(json_lines(records))
-    path = save_model(model(nodes, [ids, mask], [masked, rows]))
-    found = results(mi_run(path, "-i", tmp_path / "tokens", "--batch", 16, "--keep", "i"))
+    path = save_model(model(nodes, [ids, mask], [masked]))
+    run = mi_run(path, "-i", tmp_path / "tokens", "--batch", 16, "--keep", "i", "-v")
+    found = results(run)
     assert [(r["i"], r["masked"]) for r in found] == [(r["i"], [r["ids"]]) for r in records]
-    assert max(r["rows"][0][0] for r in found) == 16
+    assert "up to 16 at a time" in run.stderr
 
 
 def test_a_model_without_a_batch_axis_runs_its_records_alone(mi_run, save_model):
@@ -164,6 +157,7 @@ def test_a_bad_record_stops_the_stream_after_all_earlier_results(mi_run, mlp_mi,
     (tmp_path / "old.jsonl").write_text("old")
     mi_run(mlp_mi, "--stream", "-o", tmp_path / "old.jsonl", stdin=text, code=3)
     assert (tmp_path / "old.jsonl").read_text() == "old"
+    assert (tmp_path / "old.partial.jsonl").read_text() == run.text
 
 
 def test_skipping_keeps_each_result_in_its_place(mi_run, mlp_mi):

@@ -27,6 +27,14 @@ std::optional<size_t> find_slot(const Slots& slots, std::string_view name) {
   return std::nullopt;
 }
 
+SlotIndex index_of(const Slots& slots) {
+  SlotIndex index;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    index.emplace(slots[i]->name, i);
+  }
+  return index;
+}
+
 std::optional<size_t> find_assigned_slot(const Slots& slots, std::string_view assignment) {
   for (size_t equals = assignment.rfind('='); equals != std::string_view::npos;
        equals = assignment.rfind('=')) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "mi/graph/graph.h"
@@ -15,6 +16,10 @@ using Slots = std::vector<const Value*>;
 Slots slots_of(const Graph& graph, const std::vector<ValueId>& ids);
 std::vector<std::string> names_of(const Slots& slots);
 std::optional<size_t> find_slot(const Slots& slots, std::string_view name);
+
+/// Positions by name, for looking up many.
+using SlotIndex = std::unordered_map<std::string_view, size_t>;
+SlotIndex index_of(const Slots& slots);
 
 /// The slot that "NAME=..." names. Names may contain "=", so the longest one that fits counts.
 std::optional<size_t> find_assigned_slot(const Slots& slots, std::string_view assignment);

@@ -32,9 +32,21 @@ double mismatch(const Tensor& actual, int64_t index, const Tensor& expected, int
   return error <= tolerance.absolute + tolerance.relative * std::abs(wanted) ? 0 : error;
 }
 
+Tolerance scaled_to(const Tensor& expected, Tolerance tolerance) {
+  if (!tolerance.share_of_largest || !is_numeric(expected.dtype())) return tolerance;
+  double largest = 0;
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    const double magnitude = std::abs(element_as<double>(expected, i));
+    if (std::isfinite(magnitude)) largest = std::max(largest, magnitude);
+  }
+  tolerance.absolute = std::min(tolerance.absolute, *tolerance.share_of_largest * largest);
+  return tolerance;
+}
+
 std::optional<std::string> compare_elements(const Tensor& actual, const Tensor& expected,
-                                            const Tolerance& tolerance) {
+                                            const Tolerance& given) {
   if (identical(actual, expected)) return std::nullopt;
+  const Tolerance tolerance = scaled_to(expected, given);
   int64_t differing = 0;
   int64_t worst = 0;
   double worst_error = 0;
@@ -72,6 +84,7 @@ std::optional<std::string> compare_maps(const Tensor& actual, const Tensor& expe
   if (!comparable(found, wanted, tolerance)) {
     return fmt::format("its values are {} but should be {}", describe(found), describe(wanted));
   }
+  const Tolerance scaled = scaled_to(wanted, tolerance);
   const std::map<std::string, int64_t> found_keys = index_by_key(*actual.members()[0]);
   for (const auto& [key, index] : index_by_key(*expected.members()[0])) {
     const auto entry = found_keys.find(key);
@@ -80,7 +93,7 @@ std::optional<std::string> compare_maps(const Tensor& actual, const Tensor& expe
       const auto difference =
           find_difference(*found.members()[entry->second], *wanted.members()[index], tolerance);
       if (difference) return fmt::format("key {}: {}", key, *difference);
-    } else if (mismatch(found, entry->second, wanted, index, tolerance) > 0) {
+    } else if (mismatch(found, entry->second, wanted, index, scaled) > 0) {
       return fmt::format("the value of {} is {} but should be {}", key,
                          element_text(found, entry->second), element_text(wanted, index));
     }

@@ -116,11 +116,36 @@ Result<char32_t> take_escape(std::string_view& text) {
   return meanings[which];
 }
 
+/// The bytes that a string in quotes stands for.
+Result<std::string> unquote(std::string_view text) {
+  if (!text.starts_with('"') || string_length(text) != text.size()) {
+    return invalid("expected a JSON string in double quotes, but found {}", excerpt(text));
+  }
+  text = text.substr(1, text.size() - 2);
+  std::string value;
+  while (!text.empty()) {
+    if (static_cast<unsigned char>(text[0]) < ' ') {
+      return invalid("malformed JSON: a string holds a bare control character");
+    }
+    if (text[0] == '\\') {
+      MI_ASSIGN(const char32_t character, take_escape(text));
+      append_utf8(value, character);
+    } else {
+      value += text[0];
+      text.remove_prefix(1);
+    }
+  }
+  return value;
+}
+
 /// Gathers the elements of nested arrays, and checks that they form a box.
 class TensorReader {
  public:
-  TensorReader(std::string_view text, DataType dtype)
-      : scanner_(text), dtype_(dtype), element_size_(size_of(dtype)) {}
+  TensorReader(std::string_view text, DataType dtype, bool takes_missing)
+      : scanner_(text),
+        dtype_(dtype),
+        element_size_(size_of(dtype)),
+        takes_missing_(takes_missing) {}
 
   Result<Tensor> read() {
     MI_TRY(read_level(0));
@@ -161,6 +186,7 @@ class TensorReader {
       MI_ASSIGN(strings_.emplace_back(), parse_json_string(word));
       return {};
     }
+    if (takes_missing_ && word == "null") word = "NaN";
     if (word.starts_with('"')) word = trim(word.substr(1, word.size() - 2));
     numbers_.resize(numbers_.size() + element_size_);
     return parse_number(word, dtype_, numbers_.data() + numbers_.size() - element_size_);
@@ -169,6 +195,7 @@ class TensorReader {
   Scanner scanner_;
   DataType dtype_;
   size_t element_size_;
+  bool takes_missing_;
   std::vector<int64_t> dims_;
   bool rank_is_known_ = false;
   std::vector<std::byte> numbers_;
@@ -250,7 +277,7 @@ Result<std::vector<JsonMember>> parse_json_object(std::string_view text) {
   MI_TRY(scanner.for_each_item('{', '}', [&]() -> Status {
     JsonMember& member = members.emplace_back();
     MI_ASSIGN(const std::string_view key, scanner.take_value());
-    MI_ASSIGN(member.key, parse_json_string(key));
+    MI_ASSIGN(member.key, unquote(key));
     MI_TRY(scanner.expect(':'));
     MI_ASSIGN(member.value, scanner.take_value());
     return {};
@@ -271,26 +298,13 @@ Result<std::vector<std::string_view>> parse_json_array(std::string_view text) {
 }
 
 Result<std::string> parse_json_string(std::string_view text) {
-  text = trim(text);
-  if (!text.starts_with('"') || string_length(text) != text.size()) {
-    return invalid("expected a JSON string in double quotes, but found {}", excerpt(text));
-  }
-  text = text.substr(1, text.size() - 2);
-  MI_TRY(check_utf8(text));
-  std::string value;
-  while (!text.empty()) {
-    if (static_cast<unsigned char>(text[0]) < ' ') {
-      return invalid("malformed JSON: a string holds a bare control character");
-    }
-    MI_ASSIGN(const char32_t character,
-              text[0] == '\\' ? take_escape(text) : Result<char32_t>(take_code_point(text)));
-    append_utf8(value, character);
-  }
+  MI_ASSIGN(std::string value, unquote(trim(text)));
+  MI_TRY(check_utf8(value));
   return value;
 }
 
-Result<Tensor> parse_json_tensor(std::string_view text, DataType dtype) {
-  return TensorReader(text, dtype).read();
+Result<Tensor> parse_json_tensor(std::string_view text, DataType dtype, bool takes_missing) {
+  return TensorReader(text, dtype, takes_missing).read();
 }
 
 }  // namespace mi

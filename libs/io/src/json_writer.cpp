@@ -6,6 +6,11 @@
 namespace mi {
 namespace {
 
+/// DEL, the C1 controls and Unicode's own line breaks, all of which JSON allows in a string.
+bool is_unsafe(char32_t character) {
+  return (character >= 0x7F && character < 0xA0) || character == 0x2028 || character == 0x2029;
+}
+
 /// Appends the part of `tensor` that spans the axes from `axis` on and starts at `next`.
 void append_nested(std::string& text, const Tensor& tensor, int axis, int64_t& next) {
   if (axis == tensor.rank()) return append_json_element(text, tensor, next++);
@@ -49,13 +54,25 @@ void append_json_string(std::string& text, std::string_view value) {
     if (character == '"' || character == '\\') text += '\\';
     if (character == '\n') {
       text += "\\n";
-    } else if (character < ' ') {
+    } else if (character < ' ' || is_unsafe(character)) {
       text += fmt::format("\\u{:04x}", static_cast<int>(character));
     } else {
       append_utf8(text, character);
     }
   }
   text += '"';
+}
+
+void append_json_text(std::string& text, std::string_view json) {
+  while (!json.empty()) {
+    const auto [code, length] = first_character(json);
+    if (code && is_unsafe(*code)) {
+      text += fmt::format("\\u{:04x}", static_cast<int>(*code));
+    } else {
+      text += json.substr(0, length);
+    }
+    json.remove_prefix(length);
+  }
 }
 
 void append_json_element(std::string& text, const Tensor& tensor, int64_t index) {

@@ -115,12 +115,13 @@ Result<std::optional<NpyHeader>> parse_npy_header(std::string_view bytes) {
   return header;
 }
 
-std::string format_npy_header(std::string_view descriptor, const Shape& shape) {
+std::string format_npy_header(std::string_view descriptor, const Shape& shape, int64_t least_size) {
   constexpr int64_t prefix_size = npy_magic.size() + 4;
   std::string dictionary =
       fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", descriptor,
                   join(shape), shape.rank() == 1 ? "," : "");
-  const int64_t length = round_up(prefix_size + std::ssize(dictionary) + 1, 64) - prefix_size;
+  const int64_t length =
+      round_up(std::max(prefix_size + std::ssize(dictionary) + 1, least_size), 64) - prefix_size;
   dictionary.resize(length - 1, ' ');
 
   std::string header(npy_magic);

@@ -26,7 +26,8 @@ struct NpyHeader {
 Result<std::optional<NpyHeader>> parse_npy_header(std::string_view bytes);
 
 /// The header of a row-major array, padded so that the elements are 64-byte-aligned.
-std::string format_npy_header(std::string_view descriptor, const Shape& shape);
+std::string format_npy_header(std::string_view descriptor, const Shape& shape,
+                              int64_t least_size = 0);
 
 /// Such as "<f4". Nothing for strings and for types that NumPy lacks.
 std::optional<std::string> npy_descriptor(DataType dtype);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mi/graph/defaults.h"
 #include "mi/io/conversion.h"
 
 namespace mi {
@@ -58,6 +59,15 @@ Result<Tensor> fit_input(const Value& input, const Tensor& given, std::string_vi
   if (fitted.ok() ? fitted->defined() : fitted.status().code() == ErrorCode::system) return fitted;
   return invalid("input \"{}\" expects {}, but {} is {}{}", input.name, input.type, source,
                  describe(given), fitted.ok() ? "" : ": " + fitted.status().message());
+}
+
+Status fill_defaults(const Graph& graph, std::vector<Tensor>& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Constant* fallback = default_of(graph, graph.value(graph.inputs()[i]));
+    if (inputs[i].defined() || fallback == nullptr) continue;
+    MI_ASSIGN(inputs[i], fallback->load());
+  }
+  return {};
 }
 
 }  // namespace mi

@@ -10,6 +10,9 @@ namespace mi {
 /// values are converted without loss, and a missing batch axis is added.
 Result<Tensor> fit_input(const Value& input, const Tensor& given, std::string_view source);
 
+/// Gives its default to each of the graph's inputs that has one and is undefined in `inputs`.
+Status fill_defaults(const Graph& graph, std::vector<Tensor>& inputs);
+
 /// The type in which text or bare bytes are read for a value of this type.
 inline DataType element_type(const Type& type) {
   return type.dtype == DataType::undefined ? DataType::float32 : type.dtype;

@@ -15,12 +15,16 @@ Result<std::vector<Tensor>> bind_given_inputs(const Graph& graph, const InputOpt
     if (!values[i].tensor.defined()) continue;
     MI_ASSIGN(inputs[i], fit_input(*slots[i], values[i].tensor, values[i].source));
   }
-  if (options.random) MI_TRY(fill_with_random(graph, options, inputs));
+  if (options.random) {
+    MI_TRY(fill_defaults(graph, inputs));
+    MI_TRY(fill_with_random(graph, options, inputs));
+  }
   return inputs;
 }
 
 Result<std::vector<Tensor>> bind_inputs(const Graph& graph, const InputOptions& options) {
   MI_ASSIGN(std::vector<Tensor> inputs, bind_given_inputs(graph, options));
+  MI_TRY(fill_defaults(graph, inputs));
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].defined()) continue;
     const Value& input = graph.value(graph.inputs()[i]);

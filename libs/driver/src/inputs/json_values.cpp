@@ -7,11 +7,13 @@
 namespace mi {
 namespace {
 
+Result<Tensor> parse_value(std::string_view text, const Type& type);
+
 Result<Tensor> parse_sequence(std::string_view text, const Type& member) {
   MI_ASSIGN(const std::vector<std::string_view> items, parse_json_array(text));
   std::vector<Tensor> members;
   for (const std::string_view item : items) {
-    MI_ASSIGN(members.emplace_back(), parse_json_value(item, member));
+    MI_ASSIGN(members.emplace_back(), parse_value(item, member));
   }
   return Tensor::container(DataType::sequence, std::move(members));
 }
@@ -36,16 +38,25 @@ Result<Tensor> parse_map(std::string_view text, DataType value_type) {
   return Tensor::container(DataType::map, {*key_tensor, value_tensor});
 }
 
-}  // namespace
-
-Result<Tensor> parse_json_value(std::string_view text, const Type& type) {
+Result<Tensor> parse_value(std::string_view text, const Type& type) {
   if (!is_container(type.dtype)) return parse_json_tensor(text, element_type(type));
   const Type member = type.member ? *type.member : Type();
   if (type.dtype == DataType::sequence) return parse_sequence(text, member);
   if (type.dtype == DataType::map) return parse_map(text, element_type(member));
   if (trim(text) == "null") return Tensor::container(DataType::optional, {});
-  MI_ASSIGN(const Tensor value, parse_json_value(text, member));
+  MI_ASSIGN(const Tensor value, parse_value(text, member));
   return Tensor::container(DataType::optional, {value});
+}
+
+}  // namespace
+
+Result<Tensor> parse_json_value(std::string_view text, const Value& slot,
+                                const InputOptions& options) {
+  const auto hints = options.table.hints.find(slot.name);
+  const bool takes_missing = hints != options.table.hints.end() && hints->second.takes_missing;
+  return takes_missing && is_floating(slot.type.dtype)
+             ? parse_json_tensor(text, slot.type.dtype, true)
+             : parse_value(text, slot.type);
 }
 
 }  // namespace mi

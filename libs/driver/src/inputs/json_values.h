@@ -2,12 +2,14 @@
 
 #include <string_view>
 
-#include "mi/graph/type.h"
+#include "mi/driver/inputs.h"
 
 namespace mi {
 
-/// Reads JSON as a value of this type: a tensor from nested arrays, a sequence from an array, a map
-/// from an object, and an optional from its member or null. The shape is not checked.
-Result<Tensor> parse_json_value(std::string_view text, const Type& type);
+/// Reads JSON as a value of the slot's type: a tensor from nested arrays, a sequence from an array,
+/// a map from an object, and an optional from its member or null. The shape is not checked. Where
+/// the model takes missing values, null in a tensor is NaN.
+Result<Tensor> parse_json_value(std::string_view text, const Value& slot,
+                                const InputOptions& options);
 
 }  // namespace mi

@@ -28,44 +28,59 @@ Result<Tensors> only(Result<Tensor> tensor) {
   return Tensors{*tensor};
 }
 
-Result<size_t> slot_for_member(const Slots& slots, const std::string& name, const Tensors& taken) {
-  const std::optional<size_t> slot = find_slot(slots, name);
-  if (!slot) {
+Result<size_t> slot_for_member(const Slots& slots, const SlotIndex& index, const std::string& name,
+                               const Tensors& taken) {
+  const auto slot = index.find(name);
+  if (slot == index.end()) {
     return invalid("it holds {}, but the names that it may hold are {}", excerpt(name),
                    list_names(names_of(slots)));
   }
-  if (taken[*slot].defined()) return invalid("it holds {} twice", excerpt(name));
-  return *slot;
+  if (taken[slot->second].defined()) return invalid("it holds {} twice", excerpt(name));
+  return slot->second;
 }
 
+/// The arrays that have no name fill, in order, the slots that the named ones leave free.
 Result<Tensors> read_archive(const SharedBytes& file, const Slots& slots) {
   MI_ASSIGN(const std::vector<NamedTensor> members, read_npz(file));
+  const SlotIndex index = index_of(slots);
   Tensors values(slots.size());
-  for (size_t i = 0; i < members.size(); ++i) {
+  std::vector<const NamedTensor*> unnamed;
+  for (const NamedTensor& member : members) {
     // This is what numpy.savez calls an array that was given no name.
-    const bool by_position = members[i].name == fmt::format("arr_{}", i) && i < slots.size() &&
-                             !find_slot(slots, members[i].name);
-    MI_ASSIGN(const size_t slot,
-              slot_for_member(slots, by_position ? slots[i]->name : members[i].name, values));
-    values[slot] = members[i].tensor;
+    if (member.name == fmt::format("arr_{}", unnamed.size()) && !index.contains(member.name)) {
+      unnamed.push_back(&member);
+      continue;
+    }
+    MI_ASSIGN(const size_t slot, slot_for_member(slots, index, member.name, values));
+    values[slot] = member.tensor;
+  }
+  auto free = values.begin();
+  for (const NamedTensor* member : unnamed) {
+    free = std::ranges::find_if_not(free, values.end(), &Tensor::defined);
+    if (free == values.end()) {
+      return invalid("it holds {} arrays, but there is only {} to fill", members.size(),
+                     list_names(names_of(slots)));
+    }
+    *free = member->tensor;
   }
   return values;
 }
 
-Result<Tensors> read_json(std::string_view text, const Slots& slots) {
+Result<Tensors> read_json(std::string_view text, const Slots& slots, const InputOptions& options) {
   text = trim(text);
   const size_t length = json_value_length(text);
   if (length > 0 && trim(text.substr(length)).find_first_of("[{") == 0) {
     return invalid("it holds several JSON records; run each of them with --stream");
   }
-  if (!text.starts_with('{')) return only(parse_json_value(text, slots[0]->type));
+  if (!text.starts_with('{')) return only(parse_json_value(text, *slots[0], options));
 
   MI_ASSIGN(const std::vector<JsonMember> members, parse_json_object(text));
+  const SlotIndex index = index_of(slots);
   Tensors values(slots.size());
   for (const JsonMember& member : members) {
-    MI_ASSIGN(const size_t slot, slot_for_member(slots, member.key, values));
+    MI_ASSIGN(const size_t slot, slot_for_member(slots, index, member.key, values));
     MI_ASSIGN(values[slot],
-              parse_json_value(member.value, slots[slot]->type).context("\"{}\"", member.key));
+              parse_json_value(member.value, *slots[slot], options).context("\"{}\"", member.key));
   }
   return values;
 }
@@ -81,7 +96,7 @@ Result<Tensors> read_contents(const SharedBytes& file, const std::string& path, 
     case FileFormat::npy: return read_npy(file);
     case FileFormat::npz: return read_archive(file, slots);
     case FileFormat::raw: return only(read_raw(file, *slots[0]));
-    case FileFormat::json: return read_json(text(), slots);
+    case FileFormat::json: return read_json(text(), slots, options);
     case FileFormat::pb: {
       MI_ASSIGN(const NamedTensor value, read_onnx_tensor(file, slots[0]->type));
       return Tensors{value.tensor};

@@ -30,7 +30,12 @@ std::unique_ptr<ResultFormatter> make_binary_formatter(Selection selection, File
 Result<std::unique_ptr<ResultFormatter>> make_ranking_formatter(const Graph& graph,
                                                                 const Selection& selection,
                                                                 FileFormat format,
-                                                                const OutputOptions& options);
+                                                                const OutputOptions& options,
+                                                                std::span<const std::string> keep);
+
+/// Refuses a value without elements whose other axes alone would make a vast text. JSON shows only
+/// the axes before the first empty one.
+Status check_empty_size(const Tensor& value, FileFormat format);
 
 /// Appends "{" and the kept fields, each with a comma after it.
 void open_json_result(std::string& text, std::span<const KeptField> kept);

@@ -15,12 +15,21 @@ struct Ranking {
   Tensor labels;
 };
 
+struct RankingOptions {
+  int64_t top = 1;
+  /// A lone score is then the logit of the second of two classes, unless there is one label.
+  bool softmax = false;
+  /// Without them, a map's keys name the classes.
+  std::vector<std::string> labels;
+  /// The axis, counted from the end, that has a place for each record and so holds no classes.
+  std::optional<int> axis_of_records;
+};
+
 /// Whether a value of this type can hold scores: floats, or a map of them for each row.
 bool holds_scores(const Type& type);
 
 /// Ranks along the last axis that is longer than 1. Of equal scores the first comes first, and NaN
-/// comes last. Without `labels`, a map's keys name the classes.
-Result<Ranking> rank_classes(const Tensor& value, int64_t top, bool softmax,
-                             const std::vector<std::string>& labels);
+/// comes last.
+Result<Ranking> rank_classes(const Tensor& value, const RankingOptions& options);
 
 }  // namespace mi

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <unordered_set>
 
 #include "mi/io/csv.h"
 #include "mi/io/number_text.h"
+#include "mi/io/unicode.h"
 #include "results/formatters.h"
 
 namespace mi {
@@ -36,8 +38,12 @@ class TableFormatter : public ResultFormatter {
 
   Status append(std::string& text, std::span<const Tensor> outputs,
                 std::span<const KeptField> kept) override {
+    for (const Selected& output : selection_) {
+      MI_TRY(check_empty_size(outputs[output.index], FileFormat::csv)
+                 .context("output \"{}\"", output.name));
+    }
     const int64_t rows = count_rows(outputs);
-    if (!settled_) MI_TRY(settle(text, outputs, rows, kept));
+    if (!settled_) MI_TRY(settle(outputs, rows));
     for (int64_t row = 0; row < rows; ++row) {
       append_kept(text, kept);
       for (size_t i = 0; i < selection_.size(); ++i) {
@@ -49,25 +55,33 @@ class TableFormatter : public ResultFormatter {
     return {};
   }
 
-  /// A row of empty cells. It waits if there has been no result yet to say how many.
+  Result<std::string> heading(std::span<const KeptField> kept) override {
+    if (!settled_) settle_by_types();
+    if (!wants_header_) return std::string();
+    std::vector<std::string_view> names;
+    for (const KeptField& field : kept) {
+      names.emplace_back(field.name);
+    }
+    names.insert(names.end(), columns_.begin(), columns_.end());
+    std::unordered_set<std::string_view> seen;
+    std::string text;
+    for (const std::string_view name : names) {
+      if (!seen.insert(name).second) {
+        return usage_error("two columns would be called {}; use --format jsonl", excerpt(name));
+      }
+      append_text(text, name);
+    }
+    end_row(text);
+    return text;
+  }
+
+  /// A row of empty cells.
   void append_failure(std::string& text, std::string_view /*message*/,
                       std::span<const KeptField> kept) override {
-    if (settled_) return append_empty_row(text, kept);
-    waiting_failures_.emplace_back(kept.begin(), kept.end());
+    append_empty_row(text, kept);
   }
 
   bool is_settled() const override { return settled_; }
-
-  std::string finish() override {
-    if (settled_ || waiting_failures_.empty()) return {};
-    std::vector<std::string> columns;
-    for (const Selected& output : selection_) {
-      columns.push_back(output.name);
-    }
-    std::string text;
-    start_table(text, columns, waiting_failures_[0]);
-    return text;
-  }
 
  private:
   /// The first axis gives the rows if all outputs share it and it is not their only, fixed one.
@@ -86,20 +100,34 @@ class TableFormatter : public ResultFormatter {
   }
 
   /// Takes the columns from the first result.
-  Status settle(std::string& text, std::span<const Tensor> outputs, int64_t rows,
-                std::span<const KeptField> kept) {
-    std::vector<std::string> columns;
+  Status settle(std::span<const Tensor> outputs, int64_t rows) {
+    columns_.clear();
     widths_.clear();
     for (const Selected& output : selection_) {
       MI_ASSIGN(const Cells cells,
                 cells_of(outputs[output.index], 0, rows).context("output \"{}\"", output.name));
       widths_.push_back(cells.count);
       for (int64_t i = 0; i < cells.count; ++i) {
-        columns.push_back(column_name(output.name, cells, i));
+        columns_.push_back(column_name(output.name, cells, i));
       }
     }
-    start_table(text, columns, kept);
+    settled_ = true;
     return {};
+  }
+
+  /// For a table without a result. An output whose width is open gets one column.
+  void settle_by_types() {
+    columns_.clear();
+    for (const Selected& output : selection_) {
+      const Dims dims = output.type.shape.value_or(Dims());
+      const bool has_rows = dims.size() > 1 || (dims.size() == 1 && !dims[0].is_number());
+      const Dim width = product(std::span(dims).subspan(has_rows ? 1 : 0));
+      const Cells cells = {.count = width.is_number() ? width.number() : 1};
+      for (int64_t i = 0; i < cells.count; ++i) {
+        columns_.push_back(column_name(output.name, cells, i));
+      }
+    }
+    settled_ = true;
   }
 
   static std::string column_name(const std::string& output, const Cells& cells, int64_t column) {
@@ -110,25 +138,6 @@ class TableFormatter : public ResultFormatter {
       return fmt::format("{}_{}", output, cells.keys->data<std::string_view>()[column]);
     }
     return fmt::format("{}_{}", output, element_text(*cells.keys, column));
-  }
-
-  void start_table(std::string& text, const std::vector<std::string>& columns,
-                   std::span<const KeptField> kept) {
-    settled_ = true;
-    column_count_ = columns.size();
-    if (wants_header_) {
-      for (const KeptField& field : kept) {
-        append_text(text, field.name);
-      }
-      for (const std::string& column : columns) {
-        append_text(text, column);
-      }
-      end_row(text);
-    }
-    for (const std::vector<KeptField>& failure : waiting_failures_) {
-      append_empty_row(text, failure);
-    }
-    waiting_failures_.clear();
   }
 
   Status append_cells(std::string& text, const Tensor& value, int64_t row, int64_t rows,
@@ -165,8 +174,8 @@ class TableFormatter : public ResultFormatter {
   void append_empty_row(std::string& text, std::span<const KeptField> kept) const {
     append_kept(text, kept);
     // Readers pass over a line with nothing on it, which would shift the rows below.
-    if (kept.empty() && column_count_ == 1) text += "\"\"";
-    text.append(column_count_, separator_);
+    if (kept.empty() && columns_.size() == 1) text += "\"\"";
+    text.append(columns_.size(), separator_);
     end_row(text);
   }
 
@@ -180,8 +189,7 @@ class TableFormatter : public ResultFormatter {
   bool wants_header_;
   bool settled_ = false;
   std::vector<int64_t> widths_;
-  size_t column_count_ = 0;
-  std::vector<std::vector<KeptField>> waiting_failures_;
+  std::vector<std::string> columns_;
 };
 
 }  // namespace

@@ -2,10 +2,21 @@
 #include "mi/io/json_reader.h"
 #include "mi/io/json_writer.h"
 #include "mi/io/preview.h"
+#include "mi/io/unicode.h"
 #include "results/formatters.h"
 
 namespace mi {
 namespace {
+
+Status check_fits_json(const Tensor& value) {
+  for (int64_t i = 0; value.dtype() == DataType::string && i < value.size(); ++i) {
+    MI_TRY(check_utf8(value.data<std::string_view>()[i]));
+  }
+  for (int64_t i = 0; is_container(value.dtype()) && i < value.size(); ++i) {
+    MI_TRY(check_fits_json(*value.members()[i]));
+  }
+  return check_empty_size(value, FileFormat::json);
+}
 
 class JsonFormatter : public ResultFormatter {
  public:
@@ -13,8 +24,12 @@ class JsonFormatter : public ResultFormatter {
 
   Status append(std::string& text, std::span<const Tensor> outputs,
                 std::span<const KeptField> kept) override {
+    for (const KeptField& field : kept) {
+      MI_TRY(check_utf8(field.text).context("\"{}\"", field.name));
+    }
     open_json_result(text, kept);
     for (const Selected& output : selection_) {
+      MI_TRY(check_fits_json(outputs[output.index]).context("output \"{}\"", output.name));
       append_json_string(text, output.name);
       text += ':';
       append_json(text, outputs[output.index]);
@@ -76,13 +91,26 @@ std::unique_ptr<ResultFormatter> make_text_formatter(Selection selection) {
   return std::make_unique<TextFormatter>(std::move(selection));
 }
 
+Status check_empty_size(const Tensor& value, FileFormat format) {
+  constexpr double most_places = 1 << 20;
+  if (value.size() > 0) return {};
+  double places = 1;
+  for (const int64_t size : value.shape()) {
+    if (size == 0 && format == FileFormat::json) break;
+    places *= std::max<int64_t>(size, 1);
+  }
+  if (places <= most_places) return {};
+  return invalid("it is {}, which has no elements but is vast as {}; use --format npy or text",
+                 describe(value), format);
+}
+
 void open_json_result(std::string& text, std::span<const KeptField> kept) {
   text += '{';
   for (const KeptField& field : kept) {
     append_json_string(text, field.name);
     text += ':';
     if (field.is_json) {
-      text += field.text;
+      append_json_text(text, field.text);
     } else {
       append_json_string(text, field.text);
     }

@@ -16,11 +16,11 @@ Frame frame_of(size_t length, std::string_view bytes, bool complete) {
 /// One array for each slot.
 class NpyRecords : public RecordFormat {
  public:
-  explicit NpyRecords(const RecordContents& contents) : slots_(contents.slots) {}
+  explicit NpyRecords(const RecordContents& contents) : contents_(contents) {}
 
   Result<Frame> next_frame(std::string_view bytes, bool complete) override {
     size_t length = 0;
-    for (size_t i = 0; i < slots_.size(); ++i) {
+    for (size_t i = 0; i < contents_.slots.size(); ++i) {
       MI_ASSIGN(const int64_t array, length < bytes.size() ? npy_length(bytes.substr(length)) : 0);
       if (array == 0) return frame_of(0, bytes, complete);
       length += array;
@@ -30,12 +30,11 @@ class NpyRecords : public RecordFormat {
 
   Status decode(Record& record, CsvRow& /*scratch*/) const override {
     MI_ASSIGN(record.inputs, read_npy(borrow(record.bytes)));
-    record.inputs.resize(slots_.size());
-    return fit_record(record, slots_, "the record");
+    return fit_record(record, contents_, "the record");
   }
 
  private:
-  const Slots& slots_;
+  const RecordContents& contents_;
 };
 
 /// The elements of each slot in turn.

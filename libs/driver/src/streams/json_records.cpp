@@ -1,27 +1,14 @@
 #include <algorithm>
+#include <atomic>
 
 #include "inputs/json_values.h"
 #include "mi/io/json_reader.h"
-#include "mi/io/lines.h"
-#include "mi/io/text_decoder.h"
 #include "mi/io/unicode.h"
+#include "streams/json_frames.h"
 #include "streams/record.h"
 
 namespace mi {
 namespace {
-
-constexpr size_t npos = std::string_view::npos;
-constexpr std::string_view blanks = " \t\r\n\x1a";
-
-/// The one member with this key, or null.
-Result<const JsonMember*> find_member(const std::vector<JsonMember>& members,
-                                      const std::string& key) {
-  if (std::ranges::count(members, key, &JsonMember::key) > 1) {
-    return invalid("it has the field {} twice", excerpt(key));
-  }
-  const auto found = std::ranges::find(members, key, &JsonMember::key);
-  return found == members.end() ? nullptr : &*found;
-}
 
 Status missing_field(const std::vector<JsonMember>& members, const std::string& key) {
   std::vector<std::string> keys(members.size());
@@ -29,38 +16,29 @@ Status missing_field(const std::vector<JsonMember>& members, const std::string& 
   return invalid("it has no field {}; it has {}", excerpt(key), list_names(keys));
 }
 
-/// JSON Lines; also values spread over several lines, as jq prints them, and one array of objects.
 class JsonRecords : public RecordFormat {
  public:
-  explicit JsonRecords(const RecordContents& contents) : contents_(contents) {}
+  explicit JsonRecords(const RecordContents& contents)
+      : contents_(contents),
+        slots_(all_slots(contents)),
+        places_(index_of(slots_)),
+        frames_(!is_container(contents.slots[0]->type.dtype)) {
+    for (const std::string& name : contents.keep) {
+      kept_places_.push_back(places_.emplace(name, places_.size()).first->second);
+    }
+    const auto is_optional = [](const Value* slot) {
+      return slot->type.dtype == DataType::optional;
+    };
+    warns_ = !contents.optional_slots.empty() || std::ranges::any_of(slots_, is_optional);
+  }
 
   Result<Frame> next_frame(std::string_view text, bool complete) override {
-    if (text.starts_with(byte_order_mark)) return Frame{byte_order_mark.size(), false};
-    const size_t start = text.find_first_not_of(in_array_ ? ", \t\r\n" : blanks);
-    if (start != 0) return Frame{std::min(start, text.size()), false};
-    const Frame rest = {complete ? text.size() : 0};
+    return frames_.next(text, complete);
+  }
 
-    if (in_array_ && text[0] == ']') {
-      in_array_ = false;
-      return Frame{1, false};
-    }
-    if (!in_array_ && text[0] == '[' && !is_container(contents_.slots[0]->type.dtype)) {
-      const size_t next = text.find_first_not_of(blanks, 1);
-      in_array_ = next != npos && text[next] == '{';
-      if (in_array_) return Frame{1, false};
-      if (next == npos) return rest;
-    }
-    // A record runs on past its line only if it starts as indented JSON does. Otherwise one that is
-    // cut short would swallow those after it.
-    const size_t after_brackets = text.find_first_not_of("[{ \t");
-    const bool is_indented =
-        after_brackets != npos && (text[after_brackets] == '\n' || text[after_brackets] == '\r');
-    if (is_indented || (in_array_ && text[0] == '{')) {
-      const size_t length = json_value_length(text);
-      return length > 0 ? Frame{length} : rest;
-    }
-    const size_t end = find_line_break(text, 0);
-    return end == npos ? rest : Frame{end};
+  Status check_end() const override {
+    return frames_.is_inside_array() ? invalid("truncated: its JSON array is never closed")
+                                     : Status();
   }
 
   Status decode(Record& record, CsvRow& /*scratch*/) const override {
@@ -73,37 +51,75 @@ class JsonRecords : public RecordFormat {
     if (record.bytes.starts_with('{')) {
       MI_TRY(decode_object(record));
     } else if (slots.size() == 1 && record.kept.empty()) {
-      MI_ASSIGN(record.inputs[0], parse_json_value(record.bytes, slots[0]->type));
+      MI_ASSIGN(record.inputs[0], parse_json_value(record.bytes, *slots[0], contents_.options));
     } else {
       return invalid("{} is not an object keyed by input name", excerpt(record.bytes));
     }
-    return fit_record(record, slots, "the record");
+    return fit_record(record, contents_, "the record");
   }
 
  private:
-  /// Fields that are neither inputs nor kept are passed over.
+  /// For each place, the text of its field, or nothing.
+  using Fields = std::vector<std::string_view>;
+
+  /// Goes on after an error, so that a bad record still has its kept fields.
+  Status sort_fields(const std::vector<JsonMember>& members, Fields& fields) const {
+    Status status;
+    for (const JsonMember& member : members) {
+      const auto refusal = contents_.refused_fields.find(member.key);
+      if (refusal != contents_.refused_fields.end()) {
+        status = invalid("field {}: {}", excerpt(member.key), refusal->second);
+      }
+      const auto place = places_.find(member.key);
+      if (place == places_.end()) {
+        if (status.ok()) warn_of_unused(member.key);
+      } else if (!std::exchange(fields[place->second], member.value).empty()) {
+        status = invalid("it has the field {} twice", excerpt(member.key));
+      }
+    }
+    return status;
+  }
+
+  /// Where a record may leave inputs out, a misspelt name would go unnoticed.
+  void warn_of_unused(const std::string& key) const {
+    if (!warns_ || !contents_.options.warn || !warns_.exchange(false)) return;
+    contents_.options.warn(fmt::format("the field {} is not used; the inputs are {}", excerpt(key),
+                                       list_names(names_of(slots_))));
+  }
+
   Status decode_object(Record& record) const {
     MI_ASSIGN(const std::vector<JsonMember> members, parse_json_object(record.bytes));
-    for (KeptField& field : record.kept) {
-      MI_ASSIGN(const JsonMember* member, find_member(members, field.name));
-      if (member == nullptr) return missing_field(members, field.name);
-      MI_TRY(check_json(member->value).context("field {}", excerpt(field.name)));
-      field.text = member->value;
+    Fields fields(places_.size());
+    const Status sorted = sort_fields(members, fields);
+    for (size_t i = 0; i < record.kept.size(); ++i) {
+      KeptField& field = record.kept[i];
+      const std::string_view text = fields[kept_places_[i]];
+      if (text.empty()) return missing_field(members, field.name);
+      MI_TRY(check_json(text).context("field {}", excerpt(field.name)));
+      field.text = text;
       std::erase_if(field.text, [](char c) { return c == '\n' || c == '\r'; });
     }
-    for (size_t i = 0; i < contents_.slots.size(); ++i) {
-      const Value& slot = *contents_.slots[i];
-      MI_ASSIGN(const JsonMember* member, find_member(members, slot.name));
-      if (member == nullptr && slot.type.dtype == DataType::optional) continue;
-      if (member == nullptr) return missing_field(members, slot.name);
-      MI_ASSIGN(record.inputs[i],
-                parse_json_value(member->value, slot.type).context("field \"{}\"", slot.name));
+    MI_TRY(sorted);
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      const Value& slot = *slots_[i];
+      const bool is_needed = i < contents_.slots.size();
+      if (!is_needed && fields[i] == "null") continue;
+      if (fields[i].empty() && (!is_needed || slot.type.dtype == DataType::optional)) continue;
+      if (fields[i].empty()) return missing_field(members, slot.name);
+      MI_ASSIGN(
+          record.inputs[i],
+          parse_json_value(fields[i], slot, contents_.options).context("field \"{}\"", slot.name));
     }
     return {};
   }
 
   const RecordContents& contents_;
-  bool in_array_ = false;
+  Slots slots_;
+  /// The names of the slots, in order, and then those of the other fields that are kept.
+  SlotIndex places_;
+  std::vector<size_t> kept_places_;
+  mutable std::atomic<bool> warns_ = false;
+  JsonFrames frames_;
 };
 
 }  // namespace

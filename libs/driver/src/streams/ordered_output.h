@@ -3,11 +3,10 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <span>
 
-#include "mi/core/file.h"
-#include "mi/core/output_file.h"
-#include "streams/stream_plan.h"
+#include "streams/result_file.h"
 
 namespace mi {
 
@@ -23,12 +22,11 @@ Status without_exceptions(const Work& work) {
   }
 }
 
-/// Writes the results of jobs in the order of their tickets, whichever thread finishes first. Each
-/// write holds only whole records.
+/// Writes the results of jobs in the order of their tickets, whichever thread finishes first.
 class OrderedOutput {
  public:
-  OrderedOutput(OutputFile file, ResultFormatter& formatter, const StreamOptions& options)
-      : file_(std::move(file)), formatter_(formatter), options_(options) {}
+  OrderedOutput(ResultFile file, const StreamOptions& options)
+      : file_(std::move(file)), options_(options) {}
 
   /// Waits until every lower ticket has been published. `ending`, if it is an error, stops the
   /// stream after these records.
@@ -36,22 +34,28 @@ class OrderedOutput {
 
   bool has_stopped() const { return stopped_; }
 
-  /// Puts a file in its place, unless the stream has stopped early or was interrupted.
+  /// Puts a file in its place. That of a stream which has stopped early or was interrupted gets
+  /// another name, which the error or the totals give.
   Result<StreamTotals> finish();
 
- private:
-  Status write(std::span<Record> records);
+  /// The same from another thread, while jobs are still in hand. It gives up on a write that takes
+  /// longer than `patience`.
+  Result<StreamTotals> abandon(std::chrono::milliseconds patience);
 
-  OutputFile file_;
-  ResultFormatter& formatter_;
+ private:
+  Status write(const Record& record);
+  Status write(std::span<Record> records);
+  Result<StreamTotals> close();
+
+  ResultFile file_;
   const StreamOptions& options_;
 
   std::mutex mutex_;
   std::condition_variable turn_changed_;
   int64_t turn_ = 0;
-  std::string bytes_;
   StreamTotals totals_;
   Status failure_;
+  std::optional<Result<StreamTotals>> outcome_;
   std::atomic<bool> stopped_ = false;
 };
 

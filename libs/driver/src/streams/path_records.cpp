@@ -24,7 +24,7 @@ std::string path_in(std::string_view line) {
 class PathRecords : public RecordFormat {
  public:
   explicit PathRecords(const RecordContents& contents)
-      : slots_(contents.slots), options_(contents.options) {
+      : contents_(contents), all_slots_(all_slots(contents)), options_(contents.options) {
     options_.format.clear();
     options_.warn = [this, warn = options_.warn](const std::string& message) {
       if (warn && !has_warned_.exchange(true)) warn(message);
@@ -45,12 +45,16 @@ class PathRecords : public RecordFormat {
     if (line.ends_with('\n') || line.ends_with('\r') || line.ends_with('\0')) line.remove_suffix(1);
     const std::string path = path_in(line);
     record.kept = {{"path", path}};
-    MI_ASSIGN(record.inputs, read_value_file(path == "-" ? "./-" : path, slots_, options_));
-    return fit_record(record, slots_, path);
+    const std::optional<FileFormat> format = format_of_extension(path);
+    const bool has_names = format == FileFormat::npz || format == FileFormat::json;
+    MI_ASSIGN(record.inputs, read_value_file(path == "-" ? "./-" : path,
+                                             has_names ? all_slots_ : contents_.slots, options_));
+    return fit_record(record, contents_, path);
   }
 
  private:
-  const Slots& slots_;
+  const RecordContents& contents_;
+  Slots all_slots_;
   InputOptions options_;
   /// Not known before the first name has ended.
   std::optional<bool> ends_with_zero_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,7 +20,8 @@ struct Record {
   int64_t line = 0;
   std::string bytes;
 
-  /// One for each slot. They may borrow from `bytes`.
+  /// One for each slot, then one for each optional slot, which is undefined if the record leaves it
+  /// out. They may borrow from `bytes`.
   std::vector<Tensor> inputs;
   std::vector<KeptField> kept;
 
@@ -44,6 +46,9 @@ class RecordFormat {
   /// and the length may not be 0. An error means that no later record can be found.
   virtual Result<Frame> next_frame(std::string_view bytes, bool complete) = 0;
 
+  /// Refuses a stream that has ended where it may not.
+  virtual Status check_end() const { return {}; }
+
   /// Fills `inputs` and `kept`, the latter as far as it can even for a bad record. Any number of
   /// threads may decode at once, each with `scratch` of its own, beside one that finds frames.
   virtual Status decode(Record& record, CsvRow& scratch) const = 0;
@@ -55,7 +60,14 @@ struct RecordContents {
   Slots slots;
   InputOptions options;
   std::vector<std::string> keep;
+  /// The inputs that a record may give by name: states, and those that have a default.
+  Slots optional_slots;
+  /// The names of the inputs that a record may not give, each with the reason.
+  std::map<std::string, std::string> refused_fields;
 };
+
+/// The slots, then the optional ones.
+Slots all_slots(const RecordContents& contents);
 
 std::unique_ptr<RecordFormat> make_npy_records(const RecordContents& contents);
 Result<std::unique_ptr<RecordFormat>> make_raw_records(const RecordContents& contents);
@@ -64,6 +76,6 @@ std::unique_ptr<RecordFormat> make_json_records(const RecordContents& contents);
 std::unique_ptr<RecordFormat> make_table_records(const RecordContents& contents);
 
 /// Fits each of the record's inputs to its slot, and refuses a record that lacks one.
-Status fit_record(Record& record, const Slots& slots, std::string_view source);
+Status fit_record(Record& record, const RecordContents& contents, std::string_view source);
 
 }  // namespace mi

@@ -6,20 +6,7 @@
 namespace mi {
 namespace {
 
-bool have_equal_shapes(const Record& a, const Record& b) {
-  return std::ranges::equal(a.inputs, b.inputs, {}, &Tensor::shape, &Tensor::shape);
-}
-
-/// Whether the first axis can be cut into the `rows` that went in.
-bool has_rows(const Tensor& value, int64_t rows) {
-  const bool is_list = !is_container(value.dtype()) || value.dtype() == DataType::sequence;
-  return is_list && value.rank() > 0 && value.dim(0) == rows;
-}
-
-Shape with_rows(Shape shape, int64_t rows) {
-  shape[0] = rows;
-  return shape;
-}
+constexpr size_t most_verdicts = 1024;
 
 }  // namespace
 
@@ -27,49 +14,75 @@ RecordRunner::RecordRunner(const Engine& engine, const StreamPlan& plan)
     : plan_(plan),
       session_(engine),
       states_added_(add_states(session_, plan.states)),
-      inputs_(plan.given),
-      stacked_(plan.positions.size()) {}
+      standing_(plan.given),
+      stacked_(plan.contents.slots.size()) {}
 
-void RecordRunner::process(const RecordFormat& format, std::span<Record> records) {
-  has_run_.assign(records.size(), false);
-  has_run_short_batches_ = false;
+bool RecordRunner::has_optional_inputs(const Record& record) const {
+  return std::ranges::any_of(std::span(record.inputs).subspan(stacked_.size()), &Tensor::defined);
+}
+
+const RecordRunner::Shapes& RecordRunner::shapes_of(const Record& record) {
+  shapes_.clear();
+  for (const Tensor& input : std::span(record.inputs).first(stacked_.size())) {
+    shapes_.push_back(input.rank());
+    shapes_.insert(shapes_.end(), input.shape().begin(), input.shape().end());
+  }
+  return shapes_;
+}
+
+void RecordRunner::process(const RecordFormat& format, std::span<Record> records, int64_t batch) {
+  std::map<Shapes, std::vector<Record*>> by_shape;
   for (Record& record : records) {
     record.result.clear();
+    record.inputs.resize(stacked_.size());
     record.inputs.resize(plan_.positions.size());
     record.status = format.decode(record, scratch_);
-  }
-  for (size_t i = 0; i < records.size(); ++i) {
-    if (has_run_[i] || !records[i].status.ok()) continue;
-    gather_group(records, i);
-    has_run_short_batches_ |= std::ssize(group_) < plan_.batch;
-    if (group_.size() > 1 && run_group()) continue;
-    for (Record* record : group_) {
-      record->status = run_alone(*record);
+    if (!record.status.ok()) continue;
+    if (batch == 1 || has_optional_inputs(record)) {
+      record.status = run_alone(record);
+    } else {
+      by_shape[shapes_of(record)].push_back(&record);
     }
+  }
+  has_run_short_batches_ = false;
+  for (const auto& [shapes, equals] : by_shape) {
+    for (int64_t first = 0; first < std::ssize(equals); first += batch) {
+      run(std::span(equals).subspan(first, std::min(batch, std::ssize(equals) - first)));
+    }
+    has_run_short_batches_ |= std::ssize(equals) % batch != 0;
   }
 }
 
-void RecordRunner::gather_group(std::span<Record> records, size_t first) {
-  group_ = {&records[first]};
-  if (plan_.batch == 1 || (!plan_.batch_was_asked && records[first].inputs[0].dim(0) != 1)) return;
-  // The limit keeps the search linear when no two shapes are equal.
-  const size_t end = std::min<size_t>(records.size(), first + 16 * plan_.batch);
-  for (size_t i = first + 1; i < end && std::ssize(group_) < plan_.batch; ++i) {
-    if (has_run_[i] || !records[i].status.ok()) continue;
-    if (!have_equal_shapes(records[first], records[i])) continue;
-    group_.push_back(&records[i]);
-    has_run_[i] = true;
+void RecordRunner::run(std::span<Record* const> group) {
+  if (group.size() > 1 && run_batch(group).ok()) return;
+  for (Record* record : group) {
+    record->status = run_alone(*record);
   }
+}
+
+Status RecordRunner::set_inputs(const Record& record) {
+  inputs_ = standing_;
+  for (size_t slot = 0; slot < record.inputs.size(); ++slot) {
+    if (record.inputs[slot].defined()) inputs_[plan_.positions[slot]] = record.inputs[slot];
+  }
+  if (!has_started_) return fill_initial_states(session_.engine(), plan_.states, inputs_);
+
+  // If a record that restarts a state fails, the next goes on from the state before it.
+  const Graph& graph = session_.engine().graph();
+  for (const StateLink link : plan_.states) {
+    if (!inputs_[link.input].defined() || standing_[link.input].defined()) continue;
+    MI_ASSIGN(standing_[link.input], session_.state(graph.value(graph.inputs()[link.input]).name));
+  }
+  return {};
 }
 
 Status RecordRunner::run_alone(Record& record) {
   MI_TRY(states_added_);
-  for (size_t slot = 0; slot < record.inputs.size(); ++slot) {
-    inputs_[plan_.positions[slot]] = record.inputs[slot];
-  }
+  MI_TRY(set_inputs(record));
   MI_ASSIGN(const std::span<const Tensor> outputs, session_.run(inputs_));
+  has_started_ = true;
   for (const StateLink link : plan_.states) {
-    inputs_[link.input] = Tensor();  // From here on, the session has it.
+    standing_[link.input] = Tensor();
   }
   if (plan_.written_states.empty()) {
     return plan_.formatter->append(record.result, outputs, record.kept);
@@ -78,42 +91,53 @@ Status RecordRunner::run_alone(Record& record) {
   return plan_.formatter->append(record.result, parts_, record.kept);
 }
 
-Status RecordRunner::stack_inputs(int64_t rows) {
+const Result<OutputParts>& RecordRunner::parts_of_batch(const Record& record, int64_t count) {
+  std::pair key(shapes_of(record), count);
+  if (const auto known = verdicts_.find(key); known != verdicts_.end()) return known->second;
+  if (verdicts_.size() == most_verdicts) verdicts_.clear();
+
+  Batch batch = {.inputs = standing_, .count = count, .keeps_bits = !plan_.batch_was_asked};
   for (size_t slot = 0; slot < stacked_.size(); ++slot) {
-    const Tensor& first = group_[0]->inputs[slot];
-    if (!has_rows(first, rows)) return invalid("the inputs differ in their first axis");
-    const Shape shape = with_rows(first.shape(), rows * std::ssize(group_));
+    batch.inputs[plan_.positions[slot]] = record.inputs[slot];
+    batch.joined_inputs.push_back(plan_.positions[slot]);
+  }
+  return verdicts_.emplace(std::move(key), separate_records(session_.engine().graph(), batch))
+      .first->second;
+}
+
+Status RecordRunner::stack_inputs(std::span<Record* const> group) {
+  inputs_ = standing_;
+  for (size_t slot = 0; slot < stacked_.size(); ++slot) {
+    const Tensor& first = group[0]->inputs[slot];
+    Shape shape = first.shape();
+    shape[0] *= std::ssize(group);
     if (!stacked_[slot].defined() || stacked_[slot].shape() != shape) {
       MI_ASSIGN(stacked_[slot], Tensor::allocate(first.dtype(), shape));
     }
     const int64_t size = first.byte_size();
-    for (size_t i = 0; i < group_.size(); ++i) {
-      std::memcpy(stacked_[slot].mutable_data() + i * size, group_[i]->inputs[slot].data(), size);
+    for (size_t i = 0; i < group.size(); ++i) {
+      std::memcpy(stacked_[slot].mutable_data() + i * size, group[i]->inputs[slot].data(), size);
     }
     inputs_[plan_.positions[slot]] = stacked_[slot];
   }
   return {};
 }
 
-bool RecordRunner::run_group() {
-  const int64_t rows = group_[0]->inputs[0].dim(0);
-  const int64_t count = std::ssize(group_);
-  if (!stack_inputs(rows).ok()) return false;
-  const Result<std::span<const Tensor>> outputs = session_.run(inputs_);
-  if (!outputs.ok()) return false;
-
-  parts_.clear();
-  for (const Tensor& output : *outputs) {
-    if (!has_rows(output, rows * count)) return false;
-    parts_.push_back(Tensor::view(output.dtype(), with_rows(output.shape(), rows), output.data()));
-  }
-  for (Record* record : group_) {
-    record->status = plan_.formatter->append(record->result, parts_, record->kept);
-    for (Tensor& part : parts_) {
-      part.rebind(part.data() + part.byte_size());
+Status RecordRunner::run_batch(std::span<Record* const> group) {
+  const int64_t count = std::ssize(group);
+  const Result<OutputParts>& parts = parts_of_batch(*group[0], count);
+  MI_TRY(parts);
+  MI_TRY(stack_inputs(group));
+  MI_ASSIGN(const std::span<const Tensor> outputs, session_.run(inputs_));
+  parts_.resize(outputs.size());
+  for (int64_t i = 0; i < count; ++i) {
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      MI_ASSIGN(parts_[k], (*parts)[k] ? part_of(outputs[k], *(*parts)[k], i, count) : outputs[k]);
     }
+    group[i]->result.clear();
+    group[i]->status = plan_.formatter->append(group[i]->result, parts_, group[i]->kept);
   }
-  return true;
+  return {};
 }
 
 }  // namespace mi

@@ -18,6 +18,22 @@ constexpr size_t npos = std::string_view::npos;
 /// Past this, a quote or bracket has been left open, and the stream would be read to its end.
 constexpr size_t longest_text_record = size_t{1} << 30;
 
+/// The start of a stream that its format is told by: a line or a signature, since a coprocess may
+/// send no more. Empty if that has not come yet.
+std::string_view head_of(std::string_view bytes, bool complete) {
+  constexpr size_t longest_head = 4096;
+  if (bytes.starts_with(npy_magic)) return bytes;
+  bytes = bytes.substr(0, longest_head);
+  // Blank lines, in any encoding and after any byte order mark, tell nothing.
+  constexpr std::string_view blanks("\0 \t\r\n\xEF\xBB\xBF\xFE\xFF", 10);
+  const size_t end =
+      find_line_break(bytes, std::min(bytes.find_first_not_of(blanks), bytes.size()));
+  // In UTF-16, the line break has a second byte.
+  const size_t length = end + (bytes.substr(0, end).find('\0') != npos && end % 2 == 0 ? 2 : 1);
+  if (end != npos && length <= bytes.size()) return bytes.substr(0, length);
+  return complete || bytes.size() == longest_head ? bytes : std::string_view();
+}
+
 /// Whether the first line is the name of a file, where it cannot be a value. One that is missing
 /// counts too, unless the line could be a table's row or title.
 bool names_a_file(std::string_view head, const Slots& slots, const Encoding& encoding) {
@@ -41,6 +57,10 @@ Result<std::unique_ptr<RecordFormat>> make_records(FileFormat kind,
   if (!contents.keep.empty() && !has_fields && !keeps_only_path) {
     return usage_error("--keep needs CSV or JSON records, not {}", kind);
   }
+  if (!contents.options.table.columns.empty() && kind != FileFormat::csv &&
+      kind != FileFormat::tsv && kind != FileFormat::paths) {
+    return usage_error("--columns needs CSV records, not {}", kind);
+  }
   switch (kind) {
     case FileFormat::npy: return make_npy_records(contents);
     case FileFormat::raw: return make_raw_records(contents);
@@ -60,8 +80,7 @@ Status RecordSource::open(const std::string& path) {
   return stream_.open(path).context("{}", input_name(path));
 }
 
-Status RecordSource::choose_format() {
-  const std::string_view head = stream_.pending();
+Status RecordSource::choose_format(std::string_view head) {
   const Encoding& encoding = contents_.options.encoding;
   if (!contents_.options.format.empty()) {
     MI_ASSIGN(kind_, format_named(contents_.options.format));
@@ -77,14 +96,10 @@ Status RecordSource::choose_format() {
 
 Result<Frame> RecordSource::next_frame() {
   if (!format_) {
-    // A line or a signature is enough to tell the format by, and a coprocess may send no more.
-    const std::string_view head = stream_.pending();
-    const bool tells =
-        stream_.has_ended() || !contents_.options.format.empty() || head.starts_with(npy_magic) ||
-        head.size() >= 4096 ||
-        (!trim(head).empty() && find_line_break(head, head.find_first_not_of("\r\n")) != npos);
-    if (head.empty() || !tells) return Frame{};
-    MI_TRY(choose_format().context("{}", input_name(path_)));
+    const bool complete = stream_.has_ended() || !contents_.options.format.empty();
+    const std::string_view head = head_of(stream_.pending(), complete);
+    if (head.empty()) return Frame{};
+    MI_TRY(choose_format(head).context("{}", input_name(path_)));
   }
   const std::string_view bytes = stream_.pending();
   if (bytes.empty()) return Frame{};
@@ -106,14 +121,33 @@ void RecordSource::pass(std::string_view bytes) {
   stream_.consume(bytes.size());
 }
 
+Result<bool> RecordSource::read_more(std::chrono::milliseconds patience) {
+  const size_t searched = stream_.pending().size();
+  MI_ASSIGN(const bool has_more, stream_.fill(patience));
+  // A pipe gives little at a time, and each search for a record's end starts over. So a long record
+  // is left to double first, unless the pipe pauses for about as long as a search takes.
+  const std::chrono::milliseconds pause(is_binary(kind_) ? 0 : searched >> 20);
+  for (bool flows = has_more && pause.count() > 0;
+       flows && stream_.pending().size() < 2 * searched;) {
+    MI_ASSIGN(flows, stream_.fill(pause));
+  }
+  return has_more;
+}
+
 Result<bool> RecordSource::next(Record& record, std::chrono::milliseconds patience) {
-  while (true) {
-    MI_ASSIGN(const Frame frame, next_frame());
-    if (frame.length == 0) {
-      MI_ASSIGN(const bool filled, stream_.fill(patience).context("{}", input_name(path_)));
-      if (!filled) return false;
-      continue;
+  while (!has_ended_) {
+    if (stream_.has_ended() && stream_.pending().empty()) {
+      has_ended_ = true;
+      if (format_) MI_TRY(format_->check_end().context("{}", input_name(path_)));
+      break;
     }
+    if (needs_more_) {
+      MI_ASSIGN(const bool has_more, read_more(patience).context("{}", input_name(path_)));
+      if (!has_more) break;
+    }
+    MI_ASSIGN(const Frame frame, next_frame());
+    needs_more_ = frame.length == 0;
+    if (needs_more_) continue;
     const std::string_view bytes = stream_.pending().substr(0, frame.length);
     const bool is_ours =
         frame.is_record && records_seen_++ % options_.shard_count == options_.shard;
@@ -125,10 +159,12 @@ Result<bool> RecordSource::next(Record& record, std::chrono::milliseconds patien
     pass(bytes);
     if (is_ours) return true;
   }
+  return false;
 }
 
 bool RecordSource::has_waiting() {
   if (!trim(stream_.pending()).empty()) return true;
+  needs_more_ = false;
   // An error comes up again at the next read, which reports it.
   return stream_.fill({}).ok() && !trim(stream_.pending()).empty();
 }

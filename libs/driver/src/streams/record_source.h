@@ -22,7 +22,9 @@ class RecordSource {
   /// Takes the next record's bytes. False at the end, and when nothing comes for `patience`.
   Result<bool> next(Record& record, std::chrono::milliseconds patience);
 
-  bool has_ended() const { return stream_.has_ended() && stream_.pending().empty(); }
+  bool has_ended() const { return has_ended_; }
+  /// Whether not a byte has come.
+  bool is_empty() const { return !format_; }
 
   /// Whether at least a part of another record has come.
   bool has_waiting();
@@ -33,7 +35,8 @@ class RecordSource {
 
  private:
   Result<Frame> next_frame();
-  Status choose_format();
+  Status choose_format(std::string_view head);
+  Result<bool> read_more(std::chrono::milliseconds patience);
   void pass(std::string_view bytes);
 
   const RecordContents& contents_;
@@ -45,6 +48,9 @@ class RecordSource {
   int64_t records_seen_ = 0;
   int64_t line_ = 1;
   bool after_carriage_return_ = false;
+  /// Whether the pending bytes have been searched for a frame in vain.
+  bool needs_more_ = false;
+  bool has_ended_ = false;
 };
 
 }  // namespace mi

@@ -17,7 +17,10 @@ struct OutputOptions {
   std::string format;
   /// The outputs to write. Empty means all.
   std::vector<std::string> only;
-  /// If not 0, this many classes of the first output that holds scores are written in its place.
+  /// Outputs that were added to the model's own, which `top` therefore does not leave out.
+  std::vector<std::string> added;
+  /// If not 0, this many classes of the first output that holds scores are written in its place,
+  /// and of the other outputs only those that were asked for by name.
   int top = 0;
   /// Whether those scores are turned into probabilities first.
   bool softmax = false;
@@ -51,23 +54,34 @@ class ResultFormatter {
   /// False if `append` never looks at this one of the outputs that were chosen.
   virtual bool reads(size_t /*output*/) const { return true; }
 
-  /// Appends what stands in for the result of a record that failed.
+  /// What stands before the first result, such as a table's header. It is asked for once, when the
+  /// formatter has settled or no result will come. Only the names of `kept` count.
+  virtual Result<std::string> heading(std::span<const KeptField> /*kept*/) { return std::string(); }
+
+  /// Appends what stands in for the result of a record that failed. It comes after the heading.
   virtual void append_failure(std::string& bytes, std::string_view message,
                               std::span<const KeptField> kept) = 0;
 
   /// Until this is true, results must be appended one at a time and in order; from then on, any
   /// number of threads may append at once.
   virtual bool is_settled() const { return true; }
-
-  /// What has been held back, once there are no more results.
-  virtual std::string finish() { return {}; }
 };
 
 /// The format that `options` ask for or imply. Binary output to a terminal is refused.
 Result<FileFormat> choose_format(const OutputOptions& options);
 
+/// Whether `path` is standard output, a pipe or a device, whose reader takes bytes as they come.
+bool is_stream(const std::string& path);
+bool is_folder(const std::string& path);
+
+/// Whether the output is a NumPy file, of which `numpy.load` reads only the first array. In a
+/// stream, arrays lie back to back.
+bool is_one_array(const OutputOptions& options);
+
+/// `keep` names the fields that each result will carry.
 Result<std::unique_ptr<ResultFormatter>> make_formatter(const Graph& graph,
-                                                        const OutputOptions& options);
+                                                        const OutputOptions& options,
+                                                        std::span<const std::string> keep = {});
 
 /// Writes the outputs of a single run. Whatever is wrong with the request shows at `create`, before
 /// any time is spent on running.

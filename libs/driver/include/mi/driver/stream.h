@@ -11,11 +11,18 @@
 
 namespace mi {
 
+struct StreamTotals {
+  int64_t records = 0;
+  int64_t bad_records = 0;
+  /// Where the results of an interrupted stream are, if they were meant for a file.
+  std::string partial_file;
+};
+
 struct StreamOptions {
-  /// How many records of equal shape may run as one. 0 batches them only where that is certain not
-  /// to change their results.
+  /// How many records of equal shape may run as one, where the graph shows them independent. 0
+  /// batches them only where that changes no bit of their results.
   int64_t batch = 0;
-  /// "OUTPUT=INPUT" pairs: see `StateLink`.
+  /// "OUTPUT=INPUT" pairs: see `parse_state_links`.
   std::vector<std::string> states;
   /// Counting from 0, record `k` is taken if `k % shard_count == shard`.
   int64_t shard = 0;
@@ -25,23 +32,27 @@ struct StreamOptions {
   /// Whether a bad record gets a placeholder for its result, rather than ending the stream.
   bool skips_bad_records = false;
 
+  /// Hears how many records may run as one, if that is more than 1.
+  std::function<void(int64_t records)> on_batching;
+
   // These two are called in the order of the records, and never at once.
   std::function<void(const std::string& message)> on_bad_record;
   std::function<void(int64_t records)> on_progress;
 
   /// Once this is true, the records in hand are finished and no more are read.
   const std::atomic<bool>* interrupted = nullptr;
-};
-
-struct StreamTotals {
-  int64_t records = 0;
-  int64_t bad_records = 0;
+  /// Called when the files are open. Ending the process before that loses nothing.
+  std::function<void()> on_start;
+  /// Called from another thread if the records in hand take more than half a second after an
+  /// interruption. The earlier results are saved by then, and it should end the process.
+  std::function<void(const Result<StreamTotals>& outcome)> on_abandoned;
 };
 
 /// Runs each record of a stream and writes the results in order, as soon as they are ready.
 ///
 /// The stream is the one file of `input` that has no name, or else standard input. A file with a
-/// name fixes that input for all records, or gives a state its first value.
+/// name fixes that input for all records, or gives a state its first value. If the stream stops
+/// early, the results that were meant for a file are kept under another name.
 ///
 /// While records are waiting, each of the engine's threads decodes, runs and formats its own;
 /// a record that arrives alone gets them all.

@@ -14,6 +14,9 @@ struct Tolerance {
   double absolute = 0;
   /// Whether numbers of different types can match.
   bool any_numeric_type = false;
+  /// If given, `absolute` is at most this share of the largest finite element that is expected, so
+  /// that it does not swallow a tensor of small values whole.
+  std::optional<double> share_of_largest;
 };
 
 /// One line on how two values differ, or nothing if they match. Containers are compared member by

@@ -20,6 +20,7 @@ size_t json_value_length(std::string_view text);
 Status check_json(std::string_view text);
 
 struct JsonMember {
+  /// It need not be UTF-8.
   std::string key;
   /// The text of the value, not yet checked.
   std::string_view value;
@@ -31,7 +32,7 @@ Result<std::vector<std::string_view>> parse_json_array(std::string_view text);
 Result<std::string> parse_json_string(std::string_view text);
 
 /// Reads one element, or nested arrays of them, as a numeric or string tensor. A number may be in
-/// quotes.
-Result<Tensor> parse_json_tensor(std::string_view text, DataType dtype);
+/// quotes. If the tensor `takes_missing` values, null is NaN.
+Result<Tensor> parse_json_tensor(std::string_view text, DataType dtype, bool takes_missing = false);
 
 }  // namespace mi

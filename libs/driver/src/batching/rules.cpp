@@ -1,0 +1,39 @@
+#include "batching/rules.h"
+
+#include <algorithm>
+
+#include "mi/core/convert.h"
+
+namespace mi::batching {
+
+int64_t Question::rank(size_t slot) const {
+  const std::optional<Dims>& shape = inputs[slot]->alone.type.shape;
+  return shape ? std::ssize(*shape) : 0;
+}
+
+std::optional<std::vector<double>> Question::numbers(size_t slot) const {
+  if (!has(slot)) return std::vector<double>();
+  const Tensor& data = inputs[slot]->alone.data;
+  if (inputs[slot]->kind != Flow::Kind::shared || !data.defined()) return std::nullopt;
+  return elements_as<double>(data);
+}
+
+std::optional<size_t> Question::place_in(std::span<const double> axes) const {
+  if (axes.empty()) return axis;
+  const auto place = std::ranges::find_if(
+      axes, [&](double listed) { return listed == axis || listed == axis - rank(); });
+  return place == axes.end() ? std::nullopt : std::optional<size_t>(place - axes.begin());
+}
+
+Answer by_broadcasting(const Question& node) {
+  const int64_t axis = node.axis + node.output_rank - node.rank();
+  return answer_if(axis >= 0, axis);
+}
+
+Answer any_axis(const Question& node) { return answer_if(node.input == 0, node.axis); }
+
+Answer before_last_axis(const Question& node) {
+  return answer_if(node.input == 0 && node.axis < node.rank() - 1, node.axis);
+}
+
+}  // namespace mi::batching

@@ -1,0 +1,118 @@
+#include "streams/json_frames.h"
+
+#include <algorithm>
+
+#include "mi/io/lines.h"
+#include "mi/io/text_decoder.h"
+
+namespace mi {
+namespace {
+
+constexpr size_t npos = std::string_view::npos;
+constexpr std::string_view blanks = " \t\r\n\x1a";
+constexpr size_t deepest_nesting = 64;
+
+bool is_opener(char c) { return c == '[' || c == '{'; }
+bool is_line_break(char c) { return c == '\n' || c == '\r'; }
+
+/// The position of the quote that closes the string at `start`, or of a line break before that.
+size_t end_of_string(std::string_view text, size_t start) {
+  bool is_escaped = false;
+  for (size_t i = start + 1; i < text.size(); ++i) {
+    if (is_line_break(text[i]) || (text[i] == '"' && !is_escaped)) return i;
+    is_escaped = text[i] == '\\' && !is_escaped;
+  }
+  return npos;
+}
+
+/// The length of the array or object that `text` starts with, or 0 if it goes on. Nothing if a
+/// bracket or quote stands where none can.
+std::optional<size_t> bracketed_length(std::string_view text) {
+  std::string open(1, text[0]);
+  char previous = text[0];
+  for (size_t i = 1; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') {
+      i = end_of_string(text, i);
+      if (i == npos) break;
+      if (text[i] != '"') return std::nullopt;
+    } else if (is_opener(c)) {
+      const bool fits = open.back() == '{' ? previous == ':' : previous == '[' || previous == ',';
+      if (!fits || open.size() == deepest_nesting) return std::nullopt;
+      open += c;
+    } else if (c == ']' || c == '}') {
+      if (open.back() != (c == ']' ? '[' : '{')) return std::nullopt;
+      open.pop_back();
+      if (open.empty()) return i + 1;
+    }
+    if (static_cast<unsigned char>(c) > ' ') previous = c;
+  }
+  return 0;
+}
+
+/// Whether the first line holds only opening brackets, as that of indented JSON does.
+bool starts_indented(std::string_view text) {
+  const size_t after_brackets = text.find_first_not_of("[{ \t");
+  return after_brackets != npos && is_line_break(text[after_brackets]);
+}
+
+}  // namespace
+
+Frame JsonFrames::next(std::string_view text, bool complete) {
+  const Frame frame = measure(text, complete);
+  if (frame.is_record && layout_ == Layout::one_line) return frame;  // A line break follows.
+  const size_t line_break = text.substr(0, frame.length).find_last_of("\r\n");
+  column_ = line_break == npos ? column_ + frame.length : frame.length - line_break - 1;
+  return frame;
+}
+
+Frame JsonFrames::measure(std::string_view text, bool complete) {
+  if (text.starts_with(byte_order_mark)) return {byte_order_mark.size(), false};
+  if (!complete && byte_order_mark.starts_with(text)) return {};
+  const size_t start = text.find_first_not_of(in_array_ ? ", \t\r\n" : blanks);
+  if (start != 0) return {std::min(start, text.size()), false};
+
+  if (in_array_ && text[0] == ']') {
+    in_array_ = false;
+    return {1, false};
+  }
+  if (in_array_)
+    return text[0] == '{' ? free_record(text, complete) : damaged_record(text, complete);
+  if (text[0] == '[' && opens_arrays_ && layout_ != Layout::one_line) {
+    const size_t first = text.find_first_not_of(blanks, 1);
+    if (first == npos && !complete) return {};
+    in_array_ = first != npos && text[first] == '{';
+    if (in_array_) return {1, false};
+  }
+  if (starts_indented(text)) return free_record(text, complete);
+  if (layout_ == Layout::free && !is_opener(text[0])) return damaged_record(text, complete);
+
+  // Any other record ends with its line, so that one which is cut short is answered at once.
+  const size_t end = find_line_break(text, 0);
+  if (end == npos && !complete) return {};
+  layout_ = Layout::one_line;
+  return {std::min(end, text.size())};
+}
+
+Frame JsonFrames::free_record(std::string_view text, bool complete) {
+  indentation_ = column_;
+  const std::optional<size_t> length = bracketed_length(text);
+  if (!length || (*length == 0 && complete)) return damaged_record(text, complete);
+  if (*length > 0) layout_ = Layout::free;
+  return {*length};
+}
+
+Frame JsonFrames::damaged_record(std::string_view text, bool complete) const {
+  for (size_t end = find_line_break(text, 0); end != npos; end = find_line_break(text, end + 1)) {
+    const size_t first = text.find_first_not_of(" \t", end + 1);
+    if (first == npos || first - end - 1 > indentation_) continue;
+    if (text[first] == '{' || (text[first] == '[' && !in_array_)) return {end};
+  }
+  if (!complete) return {};
+  // The array's own bracket is no part of its last record.
+  const size_t last_break = trim(text).find_last_of("\r\n");
+  const bool is_closed = in_array_ && last_break != npos && trim(text.substr(last_break)) == "]";
+  return {is_closed ? last_break : text.size()};
+}
+
+}  // namespace mi
