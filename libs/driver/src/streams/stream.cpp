@@ -164,6 +164,10 @@ class Stream {
     });
     if (!processed.ok()) return output_.publish(own.ticket, {}, processed);
     resize_job(own, Clock::now() - start);
+    // A damaged model is no record's fault, and so none is skipped for it.
+    const auto bad = std::ranges::find_if(records, [](Record& each) { return !each.status.ok(); });
+    const Status intact = bad == records.end() ? Status() : engine_.intact();
+    if (!intact.ok()) return output_.publish(own.ticket, {records.begin(), bad}, intact);
     output_.publish(own.ticket, records, own.ending);
   }
 
