@@ -10,9 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.backends import needs_module
 from support.onnx_models import model, node, random_floats
 
 WIDE = model([node("Mul", "x w", "y")], {"x": [1]}, {"y": None}, {"w": random_floats(100_000)})
+VENDORS = ["blas", "onednn"]
 NEW_NAMESPACE = ["unshare", "--map-root-user", "--mount"]
 
 
@@ -135,11 +137,9 @@ def test_a_limit_on_memory_must_be_a_usable_size(mi_inspect, mlp_onnx, size):
     mi_inspect.refuses(mlp_onnx, "--max-memory", size, code=2, saying="--max-memory")
 
 
-@pytest.mark.parametrize("backend", ["blas", "onednn"])
+@pytest.mark.parametrize("backend", [pytest.param(b, marks=needs_module(b)) for b in VENDORS])
 @pytest.mark.parametrize("flags", ["--random", "--stream"])
-def test_no_limit_on_memory_makes_a_vendor_hang(mi_run, mi_inspect, save_model, backend, flags):
-    if f"{backend}\tavailable" not in mi_inspect("--backends").text:
-        pytest.skip(f"this build has no {backend}")
+def test_no_limit_on_memory_makes_a_vendor_hang(mi_run, save_model, backend, flags):
     nodes = [node("Mul", "x w", "a"), node("MatMul", "a w", "p"), node("ReduceMax", "p", "y")]
     path = save_model(model(nodes, {"x": [1]}, {"y": None}, {"w": random_floats(400, 400)}))
     command = [path, flags, "--backend", backend, "--threads", 2, "--max-memory"]
@@ -148,3 +148,11 @@ def test_no_limit_on_memory_makes_a_vendor_hang(mi_run, mi_inspect, save_model, 
         for limit in ["64M", "160M", "300M", "430M", "2G"]
     ]
     assert set(codes) <= {0, 5} and codes[-1] == 0
+
+
+@needs_module("onednn")
+def test_a_vendor_that_cannot_start_its_threads_is_a_failure_of_the_system(mi_run, save_model):
+    weights = {"w": random_floats(400, 400)}
+    path = save_model(model([node("MatMul", "x w", "y")], {"x": [400, 400]}, {"y": None}, weights))
+    flags = ["--backend", "onednn", "--threads", 2, "--max-memory", "256M"]
+    mi_run(path, "--random", *flags, env={"OMP_STACKSIZE": "1G"}, code=5)

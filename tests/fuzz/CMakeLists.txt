@@ -8,7 +8,7 @@ target_link_libraries(fuzzer PRIVATE driver)
 # The sanitizer's own operator new aborts where the real one throws, which the tools handle.
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer -fno-sanitize-link-c++-runtime)
 mi_precompile_headers(fuzzer)
-foreach(module onnx_importer pnnx_importer image_codecs regex)
+foreach(module onnx_importer pnnx_importer image_codecs regex zip)
   if(TARGET ${module})
     add_dependencies(fuzzer ${module})
   endif()

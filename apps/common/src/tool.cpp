@@ -50,6 +50,26 @@ void set_up_signals() {
   });
 }
 
+/// While it lives, a call of `exit` gives the code for a failure of the system. OpenMP exits with 1
+/// when it cannot start a thread, which a script would take for a difference that was found.
+class ExitGuard {
+ public:
+  ExitGuard() {
+    is_active = true;
+    std::atexit([] {
+      if (!is_active) return;
+      report_without_allocating("a library gave up, most likely for want of memory or threads");
+      _exit(static_cast<int>(ErrorCode::system));
+    });
+  }
+  ExitGuard(const ExitGuard&) = delete;
+  ExitGuard& operator=(const ExitGuard&) = delete;
+  ~ExitGuard() { is_active = false; }
+
+ private:
+  static inline bool is_active = false;
+};
+
 Result<Outcome> parse_and_work(Flags& flags, int argc, const char* const* argv,
                                FunctionRef<Result<Outcome>()> work) {
   bool verbose = false;
@@ -80,6 +100,7 @@ int run_tool(Flags& flags, int argc, const char* const* argv, FunctionRef<Result
   // OpenBLAS would start its threads as it loads, and hang if they get no memory. Its backend
   // starts those that it needs.
   setenv("OPENBLAS_NUM_THREADS", "1", /*replace=*/1);
+  const ExitGuard exit_guard;
   try {
     const Result<Outcome> outcome = parse_and_work(flags, argc, argv, work);
     if (outcome.ok()) return static_cast<int>(*outcome);

@@ -33,6 +33,7 @@ Result<std::vector<std::string>> backend_names(const Settings& settings) {
 
 std::string describe_workload(const ModelRequest& request, const Workload& workload) {
   std::vector<std::string> parts;
+  parts.reserve(workload.inputs.size());
   for (size_t i = 0; i < workload.inputs.size(); ++i) {
     parts.push_back(fmt::format("{}: {}", workload.graph.value(workload.graph.inputs()[i]).name,
                                 describe(workload.inputs[i])));

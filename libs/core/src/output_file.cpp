@@ -115,7 +115,7 @@ Result<std::string> OutputFile::commit_partial() {
   struct stat older = {};
   const mode_t mode = stat(state_->path.c_str(), &older) == 0 ? older.st_mode & 0666 : 0666;
   for (int attempt = 1;; ++attempt) {
-    const std::string path = partial_path(state_->path, attempt);
+    std::string path = partial_path(state_->path, attempt);
     const Descriptor claim(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (!claim.is_open() && errno == EEXIST) continue;
     MI_TRY(written(claim.is_open(), path));

@@ -69,13 +69,10 @@ void WeightChecks::plan(Program& program) {
       std::vector<WeightGuard::Bytes>& stretches = guards_[weight->guard];
       if (is_read_whole[id.index]) stretches.push_back(weight->bytes());
     } else if (program.graph.value(id).constant) {
-      watch(FileWatch::of(program.constants[id.index].data()));
+      const std::shared_ptr<FileWatch> file = FileWatch::of(program.constants[id.index].data());
+      if (file) files_.try_emplace(file->identity(), file);
     }
   }
-}
-
-void WeightChecks::watch(std::shared_ptr<FileWatch> file) {
-  if (file) files_.try_emplace(file->identity(), std::move(file));
 }
 
 Status WeightChecks::before_run(ThreadPool& pool) const {

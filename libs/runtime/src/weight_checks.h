@@ -27,8 +27,6 @@ class WeightChecks {
   Status intact() const;
 
  private:
-  void watch(std::shared_ptr<FileWatch> file);
-
   /// Each guard, with what must be checked before the first run.
   std::map<std::shared_ptr<WeightGuard>, std::vector<WeightGuard::Bytes>> guards_;
   /// The mapped files, such as ONNX's, in which weights lie without a guard. By their identity.

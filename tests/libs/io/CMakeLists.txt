@@ -1,1 +1,2 @@
 mi_test(io io)
+add_dependencies(io_test zip)
