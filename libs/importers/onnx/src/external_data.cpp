@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "mi/core/file_roles.h"
 #include "mi/core/parse.h"
 #include "raw_data.h"
 
@@ -88,6 +89,7 @@ Result<ExternalData::DataFile> ExternalData::open(const std::string& location) c
   if (std::ranges::none_of(folders, holds_it)) return outside(location);
   const uintmax_t size = fs::file_size(real, error);
   if (error) return invalid("its data file \"{}\" is not a regular file", location);
+  MI_TRY(declare_input(real.string()));  // Even if no weight is loaded.
   return DataFile{real.string(), static_cast<int64_t>(size)};
 }
 
