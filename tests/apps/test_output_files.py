@@ -20,8 +20,9 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a 
 def folder(tmp_path, monkeypatch, mi_import):
     monkeypatch.chdir(tmp_path)
     onnx.save(onnx_models.mlp(), "m.onnx")
-    external = {"location": "weights", "size_threshold": 0}
-    onnx.save(onnx_models.mlp(), "split.onnx", save_as_external_data=True, **external)
+    large = {"w": onnx_models.random_floats(2000)}  # Describing it loads nothing.
+    split = onnx_models.model([onnx_models.node("Add", "x w", "y")], {"x": [1]}, {"y": None}, large)
+    onnx.save(split, "split.onnx", save_as_external_data=True, location="weights")
     mi_import("m.onnx")
     np.save("x.npy", np.ones((1, 4), np.float32))
     Path("records").write_text("[1,2,3,4]\n")
@@ -51,6 +52,7 @@ def all_files():
         "mi-import m.onnx --labels labels -o labels",
         "mi-import - -o - < m.onnx >> m.onnx",
         "mi-inspect m.mi -o soft",
+        "mi-inspect split.onnx -O0 --topo -o weights",
         "mi-inspect m.onnx --diff hard -o soft",
         "mi-inspect m.mi >> m.mi",
         "mi-inspect -v m.mi 2>> m.mi",

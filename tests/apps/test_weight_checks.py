@@ -76,6 +76,7 @@ def test_every_reader_of_weights_notices_damage(mi_run, mi_inspect, mi_bench, im
     mi_run.refuses(path, "--random", "--check-finite", **refusal)
     mi_run.refuses(path, "--random", "--profile", **refusal)
     mi_run.refuses(path, "--stream", stdin="[1,2]\n[3,4]\n", **refusal)
+    mi_run.refuses(path, "--stream", "--on-error=skip", stdin="[1,2]\n[3,4]\n", **refusal)
     mi_inspect.refuses(path, "--tensor", "w", **refusal)
     mi_inspect.refuses(sound, "--diff", path, **refusal)
     mi_bench.refuses("model", path, "--min-time", "0", "--no-check", **refusal)
