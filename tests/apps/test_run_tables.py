@@ -202,6 +202,20 @@ def test_missing_values_reach_the_input_that_has_an_imputer(mi_run, save_model):
     assert rows_of(mi_run(path, "--stream", stdin="a\r\n1\r\n\r\n2\r\n")) == [[-1], [9], [-2]]
 
 
+@pytest.mark.parametrize(("tracks", "rows"), [([1, 0, 0], [[20], [10]]), ([0, 0, 0], [[20], None])])
+def test_a_tree_takes_missing_values_if_it_says_where_they_go(mi_run, save_model, tracks, rows):
+    nodes = {"treeids": [0] * 3, "nodeids": [0, 1, 2], "featureids": [1] * 3, "values": [0.5] * 3}
+    nodes |= {"modes": ["BRANCH_LEQ", "LEAF", "LEAF"], "missing_value_tracks_true": tracks}
+    nodes |= {"truenodeids": [1, 0, 0], "falsenodeids": [2, 0, 0]}
+    leaves = {"treeids": [0, 0], "nodeids": [1, 2], "ids": [0, 0], "weights": [10.0, 20.0]}
+    lists = {f"nodes_{k}": v for k, v in nodes.items()} | {
+        f"target_{k}": v for k, v in leaves.items()
+    }
+    tree = node("TreeEnsembleRegressor", "x", "y", domain="ai.onnx.ml", n_targets=1, **lists)
+    path = save_model(model([tree], {"x": ["n", 2]}, {"y": ["n", 1]}))
+    assert rows_of(mi_run.run(path, "--stream", "--on-error", "skip", stdin="3,1\n3,\n")) == rows
+
+
 def test_commas_in_the_text_of_a_tsv_lose_no_record(mi_run, three_columns):
     table = "a, b, c, d, e, f, g\t1\t2\t3\nh\t4\t5\t6\n"
     for header in ("", "note\ta\tb\tc\n"):

@@ -11,8 +11,11 @@ namespace {
 
 /// Whether a node is told what to do with NaN, as an imputer and a tree are, or looks for it.
 bool handles_nan(const Node& node) {
-  return std::isnan(node.attributes.real("replaced_value_float")) ||
-         node.attributes.has("nodes_missing_value_tracks_true") || node.op == "IsNaN";
+  // An exporter that knows nothing of missing values fills this list with zeros.
+  const std::span<const int64_t> tracks =
+      node.attributes.integers("nodes_missing_value_tracks_true");
+  return std::ranges::count(tracks, 1) > 0 ||
+         std::isnan(node.attributes.real("replaced_value_float")) || node.op == "IsNaN";
 }
 
 /// Weights spread a NaN over the other features, after which it marks no missing one.

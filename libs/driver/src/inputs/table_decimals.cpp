@@ -6,6 +6,20 @@
 namespace mi {
 namespace {
 
+constexpr size_t npos = std::string_view::npos;
+/// After so many records, a presumed mark is only watched for the other one, which costs far less.
+constexpr int64_t most_unclear_records = 1000;
+
+bool has_mark_at_digit(std::string_view row, char mark) {
+  const auto is_digit = [&](size_t at) {
+    return at < row.size() && row[at] >= '0' && row[at] <= '9';
+  };
+  for (size_t at = 0; (at = row.find(mark, at)) != npos; ++at) {
+    if (is_digit(at - 1) || is_digit(at + 1)) return true;
+  }
+  return false;
+}
+
 std::string_view name_of(char mark) { return mark == '.' ? "point" : "comma"; }
 
 }  // namespace
@@ -16,8 +30,13 @@ DecimalMark::DecimalMark(char separator, const InputOptions& options)
 }
 
 bool DecimalMark::may_learn_from(std::string_view row) const {
-  const auto holds = [&](char character) { return row.find(character) != std::string_view::npos; };
-  return !is_proven_ && (holds('.') || holds(separator_ == ',' ? '"' : ','));
+  if (is_proven_) return false;
+  const auto may_show = [&](char mark) {
+    if (mark == mark_ && unclear_records_ >= most_unclear_records) return false;
+    const bool needs_quotes = mark == separator_;
+    return (!needs_quotes || row.find('"') != npos) && has_mark_at_digit(row, mark);
+  };
+  return may_show('.') || may_show(',');
 }
 
 Status DecimalMark::learn(std::span<const std::string_view> cells, const Columns& columns) {
@@ -25,9 +44,11 @@ Status DecimalMark::learn(std::span<const std::string_view> cells, const Columns
     if (const char mark = marks_of_number(cells[column]).decimal) return prove(mark, cells[column]);
   }
   for (const size_t column : columns) {
-    if (const char mark = marks_of_number(cells[column]).unclear)
+    if (const char mark = marks_of_number(cells[column]).unclear) {
       MI_TRY(presume(mark, cells[column]));
+    }
   }
+  if (mark_ != 0) ++unclear_records_;
   return {};
 }
 

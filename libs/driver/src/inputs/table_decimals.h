@@ -39,6 +39,7 @@ class DecimalMark {
   bool is_proven_ = false;
   /// The number for which the mark was presumed.
   std::string presumed_for_;
+  int64_t unclear_records_ = 0;
 };
 
 }  // namespace mi
