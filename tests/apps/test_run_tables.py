@@ -256,6 +256,28 @@ def test_a_series_of_free_width_has_no_gap(mi_run, save_model):
     mi_run.refuses(path, "--stream", stdin="x_0,x_2\n1,1\n", code=3, saying="gap")
 
 
+def test_a_column_feeds_an_input_with_a_default(mi_run, save_model):
+    shapes = {"scale": [1], "x": ["n", 2]}
+    divide = [node("Div", "x scale", "y")]
+    path = save_model(model(divide, shapes, {"y": ["n", 2]}, {"scale": np.float32([1])}))
+    table = "a,Scale,b\n2,2,4\n2,,4\n"
+    assert rows_of(mi_run(path, "--stream", stdin=table)) == [[1, 2], [2, 4]]
+    assert rows_of(mi_run(path, "-i", "-", stdin="a,Scale,b\n2,2,4\n")) == [[1, 2]]
+    assert rows_of(mi_run(path, "-i", "-", stdin="2,4\n")) == [[2, 4]]
+    mi_run.refuses(path, "-i", "-", "-q", stdin=table, code=3, saying="only some rows")
+
+
+def test_columns_restart_a_state_and_may_not_replace_a_fixed_input(mi_run, save_model, tmp_path):
+    shapes = {"x": [1, 2], "sum": [1, 2]}
+    path = save_model(model([node("Add", "x sum", "y")], shapes, {"y": [1, 2]}))
+    table = "x_0,x_1,sum_0,sum_1\n1,2,,\n1,2,,\n1,2,10,20\n1,2,,\n"
+    run = mi_run(path, "--stream", "--state", "y=sum", stdin=table)
+    assert rows_of(run) == [[1, 2], [2, 4], [11, 22], [12, 24]]
+    (tmp_path / "sum.json").write_text("[0,0]")
+    fixed = ["--stream", "-i", f"sum={tmp_path}/sum.json"]
+    mi_run.refuses(path, *fixed, stdin=table, code=3, saying='column "sum_0": -i fixes')
+
+
 def test_stored_columns_come_before_the_names_of_inputs(mi_import, mi_run, three_columns):
     imported = three_columns.with_suffix(".mi")
     mi_import(three_columns, "--columns", "x_2,x_0,x_1")

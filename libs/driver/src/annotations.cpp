@@ -4,6 +4,7 @@
 
 #include "inputs/input_hints.h"
 #include "mi/core/file.h"
+#include "mi/graph/defaults.h"
 #include "mi/io/file_format.h"
 #include "mi/io/json_reader.h"
 #include "mi/io/lines.h"
@@ -131,6 +132,11 @@ InputOptions with_annotations(const Graph& graph, InputOptions options) {
   options.preprocess = preprocessing_for(graph, options.preprocess);
   options.table.stored_columns = lines_of(stored(graph, columns_key));
   options.table.hints = find_input_hints(graph, options.table.stored_columns);
+  for (const std::string& name : names_with_defaults(graph)) {
+    if (graph.value(graph.find_value(name)).is_input) continue;
+    options.table.refused[name] =
+        "the model's default for it was imported as a weight; see mi-import --inputs";
+  }
   return options;
 }
 

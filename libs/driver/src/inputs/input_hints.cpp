@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "inputs/table_columns.h"
+#include "mi/graph/defaults.h"
 
 namespace mi {
 namespace {
@@ -127,7 +128,7 @@ void share_columns(const Slots& inputs, const std::vector<std::string>& columns,
 
 std::map<std::string, InputHints> find_input_hints(const Graph& graph,
                                                    const std::vector<std::string>& stored_columns) {
-  const Slots inputs = slots_of(graph, graph.inputs());
+  Slots inputs = slots_of(graph, graph.inputs());
   const auto is_text = [](const Value* input) { return input->type.dtype == DataType::string; };
   const bool has_spellings = std::ranges::any_of(inputs, is_text) && knows_padded_text(graph);
   const std::vector<bool> is_handled = find_handled_values(graph);
@@ -136,8 +137,10 @@ std::map<std::string, InputHints> find_input_hints(const Graph& graph,
   for (const ValueId id : graph.inputs()) {
     const Value& input = graph.value(id);
     hints[input.name].takes_missing = is_floating(input.type.dtype) && is_handled[id.index];
+    hints[input.name].has_default = default_of(graph, input) != nullptr;
     if (has_spellings) add_spellings(known_texts(graph, id), hints[input.name]);
   }
+  std::erase_if(inputs, [&](const Value* input) { return hints[input->name].has_default; });
   share_columns(inputs, stored_columns, hints);
   return hints;
 }

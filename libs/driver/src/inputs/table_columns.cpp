@@ -23,12 +23,11 @@ bool has_free_width(const Value* slot) { return !row_width(*slot); }
 
 /// The stored columns of the slots, which may be only some of the model's inputs.
 Cells stored_columns(const TableRequest& request) {
-  const TableOptions& table = request.options.table;
   Cells names;
   for (const Value* slot : request.slots) {
-    const auto hints = table.hints.find(slot->name);
-    if (hints == table.hints.end() || hints->second.columns.empty()) return table.stored_columns;
-    names.insert(names.end(), hints->second.columns.begin(), hints->second.columns.end());
+    const Cells& own = hints_for(*slot, request.options).columns;
+    if (own.empty()) return request.options.table.stored_columns;
+    names.insert(names.end(), own.begin(), own.end());
   }
   return names;
 }
@@ -95,7 +94,7 @@ class LayoutMaker {
       MI_ASSIGN(layout.inputs, unlisted_columns());
     }
     layout.inputs.insert(layout.inputs.end(), optional.begin(), optional.end());
-    for (const auto& [name, reason] : request_.refused) {
+    for (const auto& [name, reason] : request_.options.table.refused) {
       if (const auto column = unused_column(name)) {
         return invalid("column {}: {}", excerpt(head_.names[*column]), reason);
       }
@@ -145,12 +144,17 @@ class LayoutMaker {
                    list_names(head_.names));
   }
 
-  Result<Shares> share_out_named(const Cells& names) {
+  Result<Columns> claim_columns(const Cells& names) {
     Columns chosen;
     for (const std::string& name : names) {
       MI_ASSIGN(chosen.emplace_back(), find_column(name));
       MI_TRY(claim(chosen.back(), name));
     }
+    return chosen;
+  }
+
+  Result<Shares> share_out_named(const Cells& names) {
+    MI_ASSIGN(const Columns chosen, claim_columns(names));
     return share_out(chosen, request_.slots, "");
   }
 
@@ -179,6 +183,8 @@ class LayoutMaker {
   }
 
   Result<Columns> optional_columns(const Value& slot) {
+    const Cells& stored = hints_for(slot, request_.options).columns;
+    if (given_.empty() && naming_of(index_, stored) != Naming::none) return claim_columns(stored);
     const auto is_listed = [&](size_t column) { return feeds_[column] != nullptr; };
     if (std::ranges::all_of(index_.find_related(slot.name), is_listed)) return Columns();
     MI_ASSIGN(const Columns columns, named_columns(slot).context("for input \"{}\"", slot.name));
@@ -267,6 +273,12 @@ std::optional<int64_t> row_width(const Value& slot) {
   const bool has_rows = dims.size() > 1 || (dims.size() == 1 && !dims[0].is_number());
   const Dim width = product(std::span(dims).subspan(has_rows ? 1 : 0));
   return width.is_number() ? std::optional(width.number()) : std::nullopt;
+}
+
+const InputHints& hints_for(const Value& slot, const InputOptions& options) {
+  static const InputHints none;
+  const auto found = options.table.hints.find(slot.name);
+  return found == options.table.hints.end() ? none : found->second;
 }
 
 Naming naming_of(Cells cells, const TableRequest& request) {

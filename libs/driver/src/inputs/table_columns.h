@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,13 +12,14 @@ namespace mi {
 /// How many values of a row an input takes. Nothing if its type leaves that open.
 std::optional<int64_t> row_width(const Value& slot);
 
+/// Those of `options` for this input, or empty ones.
+const InputHints& hints_for(const Value& slot, const InputOptions& options);
+
 /// What is wanted of a table.
 struct TableRequest {
   Slots slots;
   /// Inputs that take columns only where a header names them.
   Slots optional_slots;
-  /// Names that no unused column may have, each with the reason.
-  std::map<std::string, std::string> refused;
   std::vector<std::string> keep;
   InputOptions options;
 };

@@ -117,8 +117,7 @@ Status TableReader::bind(TableLayout layout) {
     if (input.is_optional && input.columns.empty()) continue;
     MI_TRY(check_fits_table(slot));
     MI_ASSIGN(input.shape, row_shape(slot, input.columns.size()));
-    const auto& hints = request_.options.table.hints;
-    if (const auto found = hints.find(slot.name); found != hints.end()) input.hints = found->second;
+    input.hints = hints_for(slot, request_.options);
     if (slot.type.dtype == DataType::string) continue;
     numeric_.insert(numeric_.end(), input.columns.begin(), input.columns.end());
   }

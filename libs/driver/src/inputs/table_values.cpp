@@ -50,7 +50,13 @@ class RowStack {
 
 Result<std::vector<Tensor>> read_table(std::string_view text, const Slots& slots,
                                        const InputOptions& options) {
-  const TableRequest request = {.slots = slots, .options = options};
+  // Inputs with a default come last, and are optional if there is any other to fill.
+  const auto has_default = [&](const Value* slot) { return hints_for(*slot, options).has_default; };
+  const auto optional =
+      has_default(slots[0]) ? slots.end() : std::ranges::find_if(slots, has_default);
+  const TableRequest request = {.slots = Slots(slots.begin(), optional),
+                                .optional_slots = Slots(optional, slots.end()),
+                                .options = options};
   MI_ASSIGN(const std::unique_ptr<TableReader> reader, TableReader::create(text, true, request));
   std::vector<RowStack> stacks(slots.size());
   std::vector<Tensor> values(slots.size());

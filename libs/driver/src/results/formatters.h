@@ -22,7 +22,7 @@ using Selection = std::vector<Selected>;
 std::unique_ptr<ResultFormatter> make_json_formatter(Selection selection);
 std::unique_ptr<ResultFormatter> make_text_formatter(Selection selection);
 std::unique_ptr<ResultFormatter> make_table_formatter(Selection selection, FileFormat format,
-                                                      bool header);
+                                                      const OutputOptions& options);
 std::unique_ptr<ResultFormatter> make_binary_formatter(Selection selection, FileFormat format,
                                                        const Preprocessing& image_steps);
 

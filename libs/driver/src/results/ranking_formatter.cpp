@@ -84,7 +84,8 @@ std::optional<int> axis_of_records(const Graph& graph, const Selected& output) {
 /// come after all of a run's outputs, from position `first` on.
 std::unique_ptr<ResultFormatter> make_plain_formatter(const Selected& ranked, Selection others,
                                                       size_t first, bool has_labels,
-                                                      FileFormat format, bool header,
+                                                      FileFormat format,
+                                                      const OutputOptions& options,
                                                       std::span<const std::string> keep) {
   if (format == FileFormat::json) return make_json_formatter(std::move(others));
   if (format == FileFormat::text) return make_text_formatter(std::move(others));
@@ -98,7 +99,7 @@ std::unique_ptr<ResultFormatter> make_plain_formatter(const Selected& ranked, Se
     if (is_taken) column.name = fmt::format("{}_{}", ranked.name, column.name);
   }
   columns.insert(columns.end(), others.begin(), others.end());
-  return make_table_formatter(std::move(columns), format, header);
+  return make_table_formatter(std::move(columns), format, options);
 }
 
 class RankingFormatter : public ResultFormatter {
@@ -184,7 +185,7 @@ Result<std::unique_ptr<ResultFormatter>> make_ranking_formatter(const Graph& gra
   }
   const bool has_labels = !ranking.labels.empty() || is_container(ranked->type.dtype);
   std::unique_ptr<ResultFormatter> plain = make_plain_formatter(
-      *ranked, others, graph.outputs().size(), has_labels, format, options.header, keep);
+      *ranked, others, graph.outputs().size(), has_labels, format, options, keep);
   return std::make_unique<RankingFormatter>(*ranked, std::move(others), format, std::move(ranking),
                                             std::move(plain));
 }

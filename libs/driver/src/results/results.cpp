@@ -95,7 +95,7 @@ Result<std::unique_ptr<ResultFormatter>> make_formatter(const Graph& graph, Sele
   if (options.top > 0) return make_ranking_formatter(graph, selection, format, options, keep);
   if (format == FileFormat::json) return make_json_formatter(std::move(selection));
   if (format == FileFormat::text) return make_text_formatter(std::move(selection));
-  if (!is_binary(format)) return make_table_formatter(std::move(selection), format, options.header);
+  if (!is_binary(format)) return make_table_formatter(std::move(selection), format, options);
 
   const bool holds_several = format == FileFormat::npz || format == FileFormat::raw ||
                              (format == FileFormat::npy && !is_one_array(options));

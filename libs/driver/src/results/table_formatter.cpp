@@ -1,6 +1,10 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <unordered_set>
 
+#include "mi/core/names.h"
 #include "mi/io/csv.h"
 #include "mi/io/number_text.h"
 #include "mi/io/unicode.h"
@@ -31,10 +35,20 @@ Result<Cells> cells_of(const Tensor& value, int64_t row, int64_t rows) {
   return unsupported("a table cannot hold this {}; use --format jsonl", value.dtype());
 }
 
+/// A device other than a terminal keeps nothing, so it may count as one.
+bool is_terminal(const std::string& path) {
+  if (path.empty() || path == "-") return isatty(STDOUT_FILENO) != 0;
+  struct stat metadata = {};
+  return stat(path.c_str(), &metadata) == 0 && S_ISCHR(metadata.st_mode);
+}
+
 class TableFormatter : public ResultFormatter {
  public:
-  TableFormatter(Selection selection, char separator, bool header)
-      : selection_(std::move(selection)), separator_(separator), wants_header_(header) {}
+  TableFormatter(Selection selection, char separator, const OutputOptions& options)
+      : selection_(std::move(selection)),
+        separator_(separator),
+        wants_header_(options.header),
+        is_shown_(is_terminal(options.path)) {}
 
   Status append(std::string& text, std::span<const Tensor> outputs,
                 std::span<const KeptField> kept) override {
@@ -45,12 +59,13 @@ class TableFormatter : public ResultFormatter {
     const int64_t rows = count_rows(outputs);
     if (!settled_) MI_TRY(settle(outputs, rows));
     for (int64_t row = 0; row < rows; ++row) {
+      const size_t start = text.size();
       append_kept(text, kept);
       for (size_t i = 0; i < selection_.size(); ++i) {
         MI_TRY(append_cells(text, outputs[selection_[i].index], row, rows, widths_[i])
                    .context("output \"{}\"", selection_[i].name));
       }
-      end_row(text);
+      end_row(text, start);
     }
     return {};
   }
@@ -71,14 +86,17 @@ class TableFormatter : public ResultFormatter {
       }
       append_text(text, name);
     }
-    end_row(text);
+    end_row(text, 0);
     return text;
   }
 
   /// A row of empty cells.
   void append_failure(std::string& text, std::string_view /*message*/,
                       std::span<const KeptField> kept) override {
-    append_empty_row(text, kept);
+    const size_t start = text.size();
+    append_kept(text, kept);
+    text.append(columns_.size(), separator_);
+    end_row(text, start);
   }
 
   bool is_settled() const override { return settled_; }
@@ -161,7 +179,7 @@ class TableFormatter : public ResultFormatter {
   // Each cell is appended with a separator after it, and the last of these ends the row.
 
   void append_text(std::string& text, std::string_view cell) const {
-    append_csv_text(text, cell, separator_);
+    append_csv_text(text, is_shown_ ? printable(cell) : cell, separator_);
     text += separator_;
   }
 
@@ -171,22 +189,17 @@ class TableFormatter : public ResultFormatter {
     }
   }
 
-  void append_empty_row(std::string& text, std::span<const KeptField> kept) const {
-    append_kept(text, kept);
+  void end_row(std::string& text, size_t start) const {
+    if (text.size() > start) text.pop_back();
     // Readers pass over a line with nothing on it, which would shift the rows below.
-    if (kept.empty() && columns_.size() == 1) text += "\"\"";
-    text.append(columns_.size(), separator_);
-    end_row(text);
-  }
-
-  void end_row(std::string& text) const {
-    if (text.ends_with(separator_)) text.pop_back();
-    text += '\n';
+    text += text.size() == start ? "\"\"\n" : "\n";
   }
 
   Selection selection_;
   char separator_;
   bool wants_header_;
+  /// Whether a terminal would obey control characters.
+  bool is_shown_;
   bool settled_ = false;
   std::vector<int64_t> widths_;
   std::vector<std::string> columns_;
@@ -195,9 +208,9 @@ class TableFormatter : public ResultFormatter {
 }  // namespace
 
 std::unique_ptr<ResultFormatter> make_table_formatter(Selection selection, FileFormat format,
-                                                      bool header) {
+                                                      const OutputOptions& options) {
   const char separator = format == FileFormat::tsv ? '\t' : ',';
-  return std::make_unique<TableFormatter>(std::move(selection), separator, header);
+  return std::make_unique<TableFormatter>(std::move(selection), separator, options);
 }
 
 }  // namespace mi

@@ -99,11 +99,8 @@ Status assign_inputs(const Graph& graph, StreamPlan& plan) {
     return usage_error("no input is left for the records; give the stream's file without NAME=");
   }
   plan.positions.insert(plan.positions.end(), optional_positions.begin(), optional_positions.end());
-  for (const std::string& name : names_with_defaults(graph)) {
-    if (graph.value(graph.find_value(name)).is_input) continue;
-    contents.refused_fields[name] =
-        "the model's default for it was imported as a weight; see mi-import --inputs";
-  }
+  const auto& refused = contents.options.table.refused;
+  contents.refused_fields.insert(refused.begin(), refused.end());
   return fill_defaults(graph, plan.given);
 }
 

@@ -7,7 +7,12 @@ namespace {
 class TableRecords : public RecordFormat {
  public:
   explicit TableRecords(const RecordContents& contents)
-      : request_{.slots = contents.slots, .keep = contents.keep, .options = contents.options} {}
+      : request_{.slots = contents.slots,
+                 .optional_slots = contents.optional_slots,
+                 .keep = contents.keep,
+                 .options = contents.options} {
+    request_.options.table.refused = contents.refused_fields;
+  }
 
   Result<Frame> next_frame(std::string_view text, bool complete) override {
     if (!reader_) {

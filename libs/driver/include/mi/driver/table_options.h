@@ -11,6 +11,7 @@ namespace mi {
 struct InputHints {
   /// Its share of the stored columns. Empty if these do not cover every input.
   std::vector<std::string> columns;
+  bool has_default = false;
   /// Whether the model handles NaN here as a missing value.
   bool takes_missing = false;
   /// The categories that the model spells with spaces around them, by how a cell may spell them.
@@ -35,6 +36,8 @@ struct TableOptions {
   std::vector<std::string> stored_columns;
   /// By the name of the input.
   std::map<std::string, InputHints> hints;
+  /// Names that no unused column or field may have, each with the reason.
+  std::map<std::string, std::string> refused;
 };
 
 }  // namespace mi
