@@ -82,6 +82,10 @@ Result<Findings> run_once(Session& session, const Request& request) {
 
 Result<Findings> run_test_data(Session& session, Request request) {
   MI_ASSIGN(const std::vector<TestSet> sets, find_test_sets(request.test_data));
+  if (sets.size() > 1 && !is_stream(request.output.path)) {
+    return usage_error("each of {} sets would replace {}; give one set's folder to --test-data",
+                       sets.size(), request.output.path);
+  }
   Findings findings;
   for (const TestSet& set : sets) {
     request.input.files = set.inputs;

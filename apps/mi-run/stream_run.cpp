@@ -1,5 +1,7 @@
 #include "stream_run.h"
 
+#include <unistd.h>
+
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -15,7 +17,7 @@ std::atomic<bool> interrupted = false;
 std::atomic<int> interrupting_signal = 0;
 
 void defer_interruptions() {
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action = {};
     sigaction(signal, nullptr, &action);
     if (action.sa_handler == SIG_IGN) continue;
@@ -29,6 +31,10 @@ void defer_interruptions() {
 }
 
 void end_by_signal(const Result<StreamTotals>& totals) {
+  std::signal(interrupting_signal, SIG_DFL);
+  // Nobody may be reading standard error.
+  std::signal(SIGALRM, [](int) { std::raise(interrupting_signal); });
+  alarm(1);
   if (!totals.ok()) {
     cli::log(cli::LogLevel::error, totals.status().message());
   } else if (!totals->partial_file.empty()) {
@@ -36,7 +42,6 @@ void end_by_signal(const Result<StreamTotals>& totals) {
              fmt::format("interrupted after {} records; their results are in {}", totals->records,
                          totals->partial_file));
   }
-  std::signal(interrupting_signal, SIG_DFL);
   std::raise(interrupting_signal);
 }
 
@@ -74,7 +79,9 @@ Result<StreamTotals> run_with_progress(const Engine& engine, const Request& requ
   options.on_start = defer_interruptions;
   options.on_abandoned = end_by_signal;
   // What a disabled node gives depends on its shapes, and so on the batch.
-  if (!request.engine.disabled.empty()) options.batch = 1;
+  if (!request.engine.disabled.empty() && std::exchange(options.batch, 1) > 1) {
+    cli::log(cli::LogLevel::warning, "running records one at a time, for --disable");
+  }
   options.on_batching = [](int64_t size) {
     cli::detail("running records up to {} at a time", size);
   };

@@ -5,7 +5,7 @@
 
 namespace mi::run {
 
-/// Runs a stream of records. After Ctrl-C it writes the results in hand, and ends by that signal.
+/// Runs a stream of records. After Ctrl-C it keeps the finished results, and ends by that signal.
 Result<cli::Outcome> run_records(const Engine& engine, const Request& request);
 
 }  // namespace mi::run

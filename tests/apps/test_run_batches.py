@@ -119,7 +119,7 @@ MIXING = {
     "a reshape that is no transpose": "r = Reshape(x, four_by) y = Transpose(r)",
     "division by the count": "n = Shape<end=1>(x) f = Cast<to=1>(n) y = Div(x, f)",
     "a row's number": f"{COUNT} f = Cast<to=1>(places) c = Unsqueeze(f, one) y = Add(x, c)",
-    "another row by number": f"{COUNT} minus = Neg(places) back = Sub(minus, step) y = Gather(x, back)",
+    "another row by number": f"{COUNT} m = Neg(places) i = Sub(m, step) y = Gather(x, i)",
     "likeness": "t = Transpose(x) g = MatMul(x, t) y = MatMul(g, x)",
     "a triangle": "y = Trilu(x)",
     "records as time": """u = Unsqueeze(x, last) p = Concat<axis=2>(u, u)

@@ -73,12 +73,12 @@ def test_json_null_is_a_missing_value_only_where_the_model_takes_one(mi_run, sav
 
 
 def test_bad_records_before_a_tables_first_result_wait_outside_memory(mi_run, identity, tmp_path):
-    name = "n" * 1000
-    (tmp_path / "in").write_text(f'{{"id":"{name}"}}\n' * 40_000 + '{"id":"z","x":[1,2]}\n')
+    name = "n" * 40_000
+    (tmp_path / "in").write_text(f'{{"id":"{name}"}}\n' * 1000 + '{"id":"z","x":[1,2]}\n')
     flags = ["--keep", "id", "--on-error", "skip", "--threads", 1, "--max-memory", "32M"]
     mi_run(identity, *flags, "-i", "in", "-o", "y.csv", cwd=tmp_path, code=3)
     rows = (tmp_path / "y.csv").read_text().splitlines()
-    assert rows == ["id,y_0,y_1", *[f"{name},,"] * 40_000, "z,1.0,2.0"]
+    assert rows == ["id,y_0,y_1", *[f"{name},,"] * 1000, "z,1.0,2.0"]
 
 
 def scaled_model(scale):
@@ -200,3 +200,11 @@ def test_a_record_may_have_many_fields_for_many_inputs(mi_run, save_model):
     )
     record = {name: k for k, name in enumerate(names)} | {f"other_{k}": 0 for k in range(100_000)}
     assert results(mi_run(path, "--stream", stdin=json.dumps(record))) == [list(range(3000))]
+
+
+@pytest.mark.parametrize("flags", [["--stream"], ["-i", "-"]])
+def test_what_does_not_apply_to_json_is_named(mi_run, identity, flags):
+    run = [identity, *flags, "--input-format", "json"]
+    mi_run.refuses(*run, stdin="// saved today\n[1,2]\n", code=3, saying="comments")
+    mi_run.refuses(*run, stdin="```json\n[1,2]\n```\n", code=3, saying="Markdown")
+    mi_run.refuses(*run, "--columns", "b,a", stdin="[1,2]\n", code=2, saying="--columns")

@@ -45,8 +45,14 @@ def test_top_ranks_and_prints_scores_in_their_own_type(mi_run, save_model, dtype
 def test_top_refuses_to_rank_records(mi_run, save_model, last):
     path = save_model(model([node(last, "x", "y")], {"x": ["n", 1]}, {"y": None}))
     run = [path, "-i", "-", "--top", 1]
-    mi_run.refuses(*run, stdin="[[1],[9],[3]]", code=3, saying="each of 3 records")
+    mi_run.refuses(*run, stdin="[[1],[9],[3]]", code=3, saying="its 3 records")
     assert best(mi_run(*run, "--shape", "x=3x1", stdin="[[1],[9],[3]]")) == [(1, 9)]
+
+
+def test_top_ranks_flattened_scores_only_of_one_record(mi_run, save_model):
+    path = save_model(model([node("Flatten", "x", "y", axis=0)], {"x": ["n", 2]}, {"y": None}))
+    assert best(mi_run(path, "-i", "-", "--top", 1, stdin="[1,9]")) == [(1, 9)]
+    mi_run.refuses(path, "-i", "-", "--top", 1, stdin="[[1,9],[2,3]]", code=3, saying="2 records")
 
 
 def test_top_ranks_the_classes_of_a_squeezed_row(mi_run, save_model):

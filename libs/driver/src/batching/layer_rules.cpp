@@ -54,7 +54,7 @@ Answer recurrent(const Question& node) {
   const bool is_sequence_or_state = node.input == 0 || node.input == 5 || node.input == 6;
   const bool is_batch_first = node.attributes.flag("layout");
   const int64_t batch_axis = node.input == lengths_input || is_batch_first ? 0 : 1;
-  if (node.axis != batch_axis || !(is_sequence_or_state || node.input == lengths_input)) return {};
+  if (node.axis != batch_axis || (!is_sequence_or_state && node.input != lengths_input)) return {};
   return is_batch_first ? 0 : node.output == 0 ? 2 : 1;
 }
 

@@ -50,6 +50,12 @@ Result<Tensor> parse_value(std::string_view text, const Type& type) {
 
 }  // namespace
 
+Status check_start_of_json(std::string_view text) {
+  if (text.starts_with("```")) return invalid("a Markdown fence is no JSON; remove that line");
+  const bool is_comment = text.starts_with("//") || text.starts_with("/*") || text.starts_with('#');
+  return is_comment ? invalid("JSON has no comments; remove that line") : Status();
+}
+
 Result<Tensor> parse_json_value(std::string_view text, const Value& slot,
                                 const InputOptions& options) {
   const auto hints = options.table.hints.find(slot.name);

@@ -110,9 +110,10 @@ Result<Start> start_of(const Graph& graph, StateLink link, std::span<const Tenso
   }
   for (const Dim& dim : *input.type.shape) {
     const size_t axis = start.sizes.size();
-    const Dim growth = (produced ? (*produced)[axis] : Dim::unknown()) - dim;
-    if (dim.is_number()) {
-      start.sizes.push_back(dim.number());
+    const Dim next = produced ? (*produced)[axis] : Dim::unknown();
+    const Dim growth = next - dim;
+    if (dim.is_number() || next.is_number()) {
+      start.sizes.push_back(dim.is_number() ? dim.number() : next.number());
     } else if (growth != 0 && growth.is_provably_nonnegative()) {
       start.sizes.push_back(0);
     } else {

@@ -68,6 +68,7 @@ Result<Tensors> read_archive(const SharedBytes& file, const Slots& slots) {
 
 Result<Tensors> read_json(std::string_view text, const Slots& slots, const InputOptions& options) {
   text = trim(text);
+  MI_TRY(check_start_of_json(text));
   const size_t length = json_value_length(text);
   if (length > 0 && trim(text.substr(length)).find_first_of("[{") == 0) {
     return invalid("it holds several JSON records; run each of them with --stream");
@@ -90,6 +91,7 @@ Result<Tensors> read_contents(const SharedBytes& file, const std::string& path, 
   MI_ASSIGN(const FileFormat format, options.format.empty()
                                          ? detect_format(file.text(), path, options.encoding)
                                          : format_named(options.format));
+  if (options.files.size() == 1) MI_TRY(check_takes_columns(format, options));
   std::string storage;
   const auto text = [&] { return decode_text(file.text(), storage, options.encoding); };
   switch (format) {
@@ -151,6 +153,12 @@ Status read_request(const FileRequest& request, const Slots& slots, std::string_
 }
 
 }  // namespace
+
+Status check_takes_columns(FileFormat format, const InputOptions& options) {
+  const bool is_table = format == FileFormat::csv || format == FileFormat::tsv;
+  if (is_table || format == FileFormat::paths || options.table.columns.empty()) return {};
+  return usage_error("--columns needs CSV, not {}", format);
+}
 
 Result<Tensors> read_value_file(const std::string& path, const Slots& slots,
                                 const InputOptions& options) {

@@ -5,6 +5,7 @@
 
 #include "mi/core/file.h"
 #include "mi/driver/inputs.h"
+#include "mi/io/file_format.h"
 #include "slots.h"
 
 namespace mi {
@@ -14,6 +15,9 @@ struct FileValue {
   Tensor tensor;
   std::string source;
 };
+
+/// Refuses a list of columns for the only input file, if that has none.
+Status check_takes_columns(FileFormat format, const InputOptions& options);
 
 /// Reads one file: a tensor for each slot, undefined for those that it says nothing of. What has no
 /// name fills the slots from the first on. `options.files` is not looked at.

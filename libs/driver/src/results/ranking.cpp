@@ -40,7 +40,7 @@ Result<Scores> scores_of_maps(std::span<const Tensor* const> maps) {
   return scores;
 }
 
-Result<Scores> scores_of(const Tensor& value, std::optional<int> axis_of_records) {
+Result<Scores> scores_of(const Tensor& value, const std::optional<RecordAxis>& records) {
   if (value.dtype() == DataType::sequence) return scores_of_maps(value.members());
   if (!is_numeric(value.dtype())) return no_scores();
   // Convolutional classifiers may end in [batch, classes, 1, 1].
@@ -50,11 +50,11 @@ Result<Scores> scores_of(const Tensor& value, std::optional<int> axis_of_records
   }
   const int64_t classes = axis < 0 ? 1 : value.dim(axis);
   if (classes == 0) return no_scores();
-  if (classes > 1 && axis - value.rank() == axis_of_records) {
+  if (records && records->axis == axis - value.rank() && classes > records->size_for_one) {
     return invalid(
-        "it is {}, with a score for each of {} records where --top needs one for each class; if "
+        "it is {}, and --top would rank its {} records against each other; if "
         "these are classes, fix the input's size with --shape",
-        describe(value), classes);
+        describe(value), classes / records->size_for_one);
   }
   return Scores{value.reshaped({value.size() / classes, classes})};
 }
@@ -134,7 +134,7 @@ bool holds_scores(const Type& type) {
 }
 
 Result<Ranking> rank_classes(const Tensor& value, const RankingOptions& options) {
-  MI_ASSIGN(const Scores scores, scores_of(value, options.axis_of_records));
+  MI_ASSIGN(const Scores scores, scores_of(value, options.records));
   const std::vector<std::string>& names = options.labels.empty() ? scores.keys : options.labels;
   const bool is_binary = options.softmax && scores.values.dim(1) == 1 && names.size() != 1;
   const Tensor table = is_binary ? with_first_class(scores.values) : scores.values;

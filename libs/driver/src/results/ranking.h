@@ -15,14 +15,21 @@ struct Ranking {
   Tensor labels;
 };
 
+/// An axis of an output that grows with the number of records.
+struct RecordAxis {
+  /// Counted from the end.
+  int axis = -1;
+  int64_t size_for_one = 1;
+};
+
 struct RankingOptions {
   int64_t top = 1;
   /// A lone score is then the logit of the second of two classes, unless there is one label.
   bool softmax = false;
   /// Without them, a map's keys name the classes.
   std::vector<std::string> labels;
-  /// The axis, counted from the end, that has a place for each record and so holds no classes.
-  std::optional<int> axis_of_records;
+  /// Ranking along this axis is refused if it holds several records.
+  std::optional<RecordAxis> records;
 };
 
 /// Whether a value of this type can hold scores: floats, or a map of them for each row.

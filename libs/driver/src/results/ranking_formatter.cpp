@@ -54,9 +54,9 @@ void append_text_lines(std::string& text, const Ranking& ranking, std::span<cons
   }
 }
 
-/// The axis of an output, counted from the end, whose size is that of the inputs' first axis, if
-/// there is just one. A table of the likeness of two batches has two.
-std::optional<int> axis_of_records(const Graph& graph, const Selected& output) {
+/// The axis of an output that grows with the inputs' first axis, if there is just one. A table of
+/// the likeness of two batches has two.
+std::optional<RecordAxis> axis_of_records(const Graph& graph, const Selected& output) {
   const std::optional<Dims>& dims = output.type.shape;
   const bool has_classes =
       dims && !dims->empty() && dims->back().is_number() && dims->back().number() > 1;
@@ -73,9 +73,11 @@ std::optional<int> axis_of_records(const Graph& graph, const Selected& output) {
   };
   const Dims two = shape_for(2);
   const Dims three = shape_for(3);
-  std::vector<int> axes;
+  std::vector<RecordAxis> axes;
   for (int axis = 0; two.size() == three.size() && axis < std::ssize(two); ++axis) {
-    if (two[axis] == 2 && three[axis] == 3) axes.push_back(axis - std::ssize(two));
+    const Dim growth = three[axis] - two[axis];
+    if (!growth.is_number() || growth.number() <= 0 || two[axis] != growth * 2) continue;
+    axes.push_back({axis - static_cast<int>(two.size()), growth.number()});
   }
   return axes.size() == 1 ? std::optional(axes[0]) : std::nullopt;
 }

@@ -48,6 +48,7 @@ class JsonRecords : public RecordFormat {
       record.kept.push_back({name, "null", true});
     }
     std::ranges::fill(record.inputs, Tensor());
+    MI_TRY(check_start_of_json(record.bytes));
     if (record.bytes.starts_with('{')) {
       MI_TRY(decode_object(record));
     } else if (slots.size() == 1 && record.kept.empty()) {

@@ -5,13 +5,6 @@
 namespace mi {
 namespace {
 
-Status failure_of(const Record& record) {
-  if (record.line == 0 || record.line == record.number) {
-    return record.status.context("record {}", record.number);
-  }
-  return record.status.context("record {} (line {})", record.number, record.line);
-}
-
 Status with_remark(const Status& failure, const std::string& remark) {
   return {failure.code(), "{}; {}", fmt::make_format_args(failure.message(), remark)};
 }
@@ -20,7 +13,7 @@ Status with_remark(const Status& failure, const std::string& remark) {
 
 Status OrderedOutput::write(const Record& record) {
   if (record.status.ok()) return file_.add_result(record);
-  Status failure = failure_of(record);
+  Status failure = record.status.context("{}", name_of_record(record.number, record.line));
   const bool is_its_own = failure.code() != ErrorCode::system && failure.code() != ErrorCode::usage;
   if (!options_.skips_bad_records || !is_its_own) return failure;
   MI_TRY(file_.add_failure(record, failure.message()));

@@ -4,6 +4,11 @@
 
 namespace mi {
 
+std::string name_of_record(int64_t number, int64_t line) {
+  if (line == 0 || line == number) return fmt::format("record {}", number);
+  return fmt::format("record {} (line {})", number, line);
+}
+
 Slots all_slots(const RecordContents& contents) {
   Slots slots = contents.slots;
   slots.insert(slots.end(), contents.optional_slots.begin(), contents.optional_slots.end());

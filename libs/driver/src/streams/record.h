@@ -29,6 +29,9 @@ struct Record {
   std::string result;
 };
 
+/// "record 2 (line 3)", for messages.
+std::string name_of_record(int64_t number, int64_t line);
+
 /// A piece at the front of a stream.
 struct Frame {
   /// 0 if more bytes are needed to tell.

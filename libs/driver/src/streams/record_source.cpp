@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "inputs/value_files.h"
 #include "mi/core/names.h"
 #include "mi/driver/load_model.h"
 #include "mi/io/lines.h"
@@ -57,10 +58,7 @@ Result<std::unique_ptr<RecordFormat>> make_records(FileFormat kind,
   if (!contents.keep.empty() && !has_fields && !keeps_only_path) {
     return usage_error("--keep needs CSV or JSON records, not {}", kind);
   }
-  if (!contents.options.table.columns.empty() && kind != FileFormat::csv &&
-      kind != FileFormat::tsv && kind != FileFormat::paths) {
-    return usage_error("--columns needs CSV records, not {}", kind);
-  }
+  MI_TRY(check_takes_columns(kind, contents.options));
   switch (kind) {
     case FileFormat::npy: return make_npy_records(contents);
     case FileFormat::raw: return make_raw_records(contents);
@@ -109,7 +107,7 @@ Result<Frame> RecordSource::next_frame() {
   }
   if (frame.ok()) return frame;
   if (is_table() && records_seen_ == 0) return frame.status().context("{}", input_name(path_));
-  return frame.status().context("record {}", records_seen_ + 1);
+  return frame.status().context("{}", name_of_record(records_seen_ + 1, line()));
 }
 
 void RecordSource::pass(std::string_view bytes) {
@@ -153,7 +151,7 @@ Result<bool> RecordSource::next(Record& record, std::chrono::milliseconds patien
         frame.is_record && records_seen_++ % options_.shard_count == options_.shard;
     if (is_ours) {
       record.number = records_seen_;
-      record.line = is_binary(kind_) || kind_ == FileFormat::paths ? 0 : line_;
+      record.line = line();
       record.bytes = bytes;
     }
     pass(bytes);

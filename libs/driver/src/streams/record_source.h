@@ -37,6 +37,8 @@ class RecordSource {
   Result<Frame> next_frame();
   Status choose_format(std::string_view head);
   Result<bool> read_more(std::chrono::milliseconds patience);
+  /// 0 where lines mean nothing.
+  int64_t line() const { return is_binary(kind_) || kind_ == FileFormat::paths ? 0 : line_; }
   void pass(std::string_view bytes);
 
   const RecordContents& contents_;

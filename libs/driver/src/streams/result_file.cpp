@@ -73,6 +73,7 @@ Status ResultFile::commit() {
   // In a pipe, nothing stands for no results, so that the outputs of several runs can be joined.
   if (held_.empty() && !is_stream(plan_.destination)) {
     std::vector<KeptField> kept;
+    kept.reserve(plan_.contents.keep.size());
     for (const std::string& name : plan_.contents.keep) {
       kept.push_back({name});
     }
