@@ -2,6 +2,7 @@
 
 #include "graph_importer.h"
 #include "mi/core/names.h"
+#include "mi/graph/defaults.h"
 #include "mi/graph/input_sizes.h"
 #include "mi/importers/module.h"
 
@@ -159,6 +160,7 @@ Result<Graph> import_onnx(const std::string& path, const SharedBytes& file,
   if (!options.keep_unsupported) MI_TRY(importer.unsupported_nodes().status());
   MI_TRY(imported);
   if (is_cut) MI_TRY(remove_unread_inputs(graph, options.inputs.size()));
+  MI_TRY(mark_defaults(graph, source.defaults));
   return graph;
 }
 

@@ -56,6 +56,8 @@ struct SourceGraph {
   std::unordered_map<std::string, Result<Constant>> initializers;
   /// Binding for inputs, and a hint for other values. A nameless size is an unknown.
   std::unordered_map<std::string, Result<Type>> declared_types;
+  /// The initializers that are listed as inputs too.
+  std::vector<std::string> defaults;
 
   /// An unknown type if none is declared.
   Result<Type> declared_type(const std::string& value) const {

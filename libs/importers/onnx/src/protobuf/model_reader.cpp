@@ -132,6 +132,8 @@ class ModelReader {
 
     has_functions_ = proto.functions_size() > 0;
     MI_ASSIGN(model.graph, read_graph(proto.graph()));
+    // Before version 4 of the format, every weight had to be listed as an input.
+    if (proto.ir_version() < 4) model.graph.defaults.clear();
     for (const onnx::FunctionProto& function : proto.functions()) {
       const SourceModel::FunctionKey key(domain_of(function.domain()), function.name(),
                                          late_text(function, function_overload_field));
@@ -162,8 +164,9 @@ class ModelReader {
     }
     std::ranges::move(read_nodes(proto.node()), std::back_inserter(graph.nodes));
     for (const onnx::ValueInfoProto& input : proto.input()) {
-      if (graph.initializers.contains(input.name()) || sparse.contains(input.name())) continue;
-      graph.inputs.push_back(input.name());
+      const bool is_stored =
+          graph.initializers.contains(input.name()) || sparse.contains(input.name());
+      (is_stored ? graph.defaults : graph.inputs).push_back(input.name());
     }
     for (const onnx::ValueInfoProto& output : proto.output()) {
       graph.outputs.push_back(output.name());
