@@ -51,6 +51,7 @@ void expect_on_every_backend(const Graph& graph, const std::vector<Tensor>& inpu
     SCOPED_TRACE(kernels->name());
     Session session(must(Engine::compile(graph.clone(), {std::string(kernels->name()), 2})));
     for (int run = 0; run < 2; ++run) {
+      session.set_run_number(0);  // So that a seeded node draws the same again.
       const std::span<const Tensor> results = must(session.run(inputs));
       ASSERT_EQ(results.size(), outputs.size());
       for (size_t i = 0; i < outputs.size(); ++i) {

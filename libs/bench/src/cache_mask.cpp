@@ -52,8 +52,11 @@ Result<std::optional<CacheMask>> CacheMask::find(const Graph& graph,
   const std::optional<int64_t> past = cache_length(graph, links, inputs);
   if (!mask || !tokens || !past) return std::optional<CacheMask>();
   const Dim& length = value_of(*mask).type.shape->back();
-  if (length.is_number() || length == (*value_of(*tokens).type.shape)[1])
-    return std::optional<CacheMask>();
+  const Dim& fresh = (*value_of(*tokens).type.shape)[1];
+  // A decoder's mask may share the name of its tokens' length, and yet not their length.
+  const bool masks_signal =
+      is_floating(inputs[*tokens].dtype()) && length.symbol_name() == fresh.symbol_name();
+  if (length.is_number() || length == fresh || masks_signal) return std::optional<CacheMask>();
 
   CacheMask found;
   found.input_ = *mask;

@@ -4,6 +4,7 @@
 #include "mi/format/model_file.h"
 #include "mi/graph/bodies.h"
 #include "mi/graph/input_sizes.h"
+#include "mi/graph/provenance.h"
 #include "mi/passes/optimize.h"
 
 namespace mi {
@@ -66,6 +67,7 @@ Result<Graph> open_model_file(const SharedBytes& file, const LoadOptions& option
   }
   MI_ASSIGN(Graph graph, read_model_file(file));
   MI_TRY(fix_input_sizes(graph, options.import.dims, options.import.shapes));
+  if (!is_rewritten(graph)) MI_TRY(separate_input_sizes(graph));
   return graph;
 }
 

@@ -6,6 +6,7 @@
 #include "graph_section.h"
 #include "mi/core/memory.h"
 #include "mi/graph/provenance.h"
+#include "mi/graph/symbols.h"
 
 namespace mi::format {
 namespace {
@@ -155,7 +156,7 @@ class Decoder {
       known_sizes.push_back(is_number ? dim->size() : 1);
       if (dim->symbol() != nullptr) {
         MI_ASSIGN(const std::string_view symbol, text(dim->symbol()));
-        list.push_back(Dim::symbol(std::string(symbol)));
+        list.push_back(symbol_instance(std::string(symbol), dim->instance()));
       } else {
         list.push_back(is_number ? Dim(dim->size()) : Dim::unknown());
       }

@@ -8,6 +8,7 @@
 #include "mi/graph/bodies.h"
 #include "mi/graph/host_object.h"
 #include "mi/graph/order.h"
+#include "mi/graph/symbols.h"
 
 namespace mi::format {
 namespace {
@@ -183,7 +184,8 @@ class Encoder {
     if (const std::optional<std::string> name = source.symbol_name()) {
       MI_ASSIGN(symbol, text(*name));
     }
-    return stored::CreateDim(builder_, source.is_number() ? source.number() : -1, symbol);
+    return stored::CreateDim(builder_, source.is_number() ? source.number() : -1, symbol,
+                             instance_of(source));
   }
 
   Result<Offset<stored::Type>> type(const Type& source, int depth) {

@@ -3,35 +3,10 @@
 #include <algorithm>
 #include <atomic>
 
+#include "dim_terms.h"
 #include "mi/core/arithmetic.h"
 
 namespace mi {
-
-/// What a polynomial treats as a variable. Every factor stands for a number that is not negative.
-struct Dim::Factor {
-  enum class Kind { symbol, unknown, quotient, minimum };
-
-  Kind kind;
-  /// Tells the factor from others of its kind.
-  std::string key;
-  /// What people see. Empty if the factor involves an unknown.
-  std::string text;
-  Dims operands;
-
-  bool operator==(const Factor& other) const { return kind == other.kind && key == other.key; }
-  bool operator<(const Factor& other) const {
-    return kind != other.kind ? kind < other.kind : key < other.key;
-  }
-};
-
-struct Dim::Term {
-  int64_t coefficient;
-  /// Sorted. Empty for the constant term.
-  std::vector<Factor> factors;
-
-  bool operator==(const Term&) const = default;
-};
-
 namespace {
 
 using Factor = Dim::Factor;
@@ -96,12 +71,46 @@ std::string call_text(std::string_view function, const Dim& a, char separator, c
   return fmt::format("{}({}{}{})", function, operand(a), separator, operand(b));
 }
 
-}  // namespace
-
-Dim Dim::symbol(std::string name) {
-  const std::string text = name;
-  return of_terms({{1, {{Factor::Kind::symbol, std::move(name), text}}}});
+/// Whether `part` is known to add nothing to `whole` where the two broadcast.
+bool absorbs(const Dim& whole, const Dim& part) {
+  if (whole == part) return true;
+  // A table of positions sliced to the length n has min(n, size) rows. It broadcasts with n only
+  // where that is n.
+  const Factor* capped = Factor::of(part, Factor::Kind::minimum);
+  if (capped != nullptr && capped->operands[0] == whole && capped->operands[1].is_number())
+    return true;
+  const Factor* symbol = Factor::of(whole, Factor::Kind::symbol);
+  return symbol != nullptr && std::ranges::count(symbol->operands, part) > 0;
 }
+
+/// The sizes that `a` and `b` are broadcasts of, but for those that add nothing.
+Dims broadcast_operands(const Dim& a, const Dim& b) {
+  Dims all;
+  for (const Dim& side : {a, b}) {
+    const Factor* factor = Factor::of(side, Factor::Kind::broadcast);
+    for (const Dim& next : factor != nullptr ? factor->operands : Dims{side}) {
+      if (std::ranges::any_of(all, [&](const Dim& dim) { return absorbs(dim, next); })) continue;
+      std::erase_if(all, [&](const Dim& dim) { return absorbs(next, dim); });
+      all.push_back(next);
+    }
+  }
+  return all;
+}
+
+/// It is shown as its operands are, if they all look alike, as the instances of one name do.
+Factor broadcast_factor(Dims operands) {
+  std::vector<std::string> keys;
+  std::string text = to_string(operands.front());
+  for (const Dim& operand : operands) {
+    keys.push_back(key_of(Term::all_of(operand)));
+    if (text == "?" || to_string(operand) != text) text.clear();
+  }
+  if (!text.empty() && Term::all_of(operands.front()).size() > 1) text = "(" + text + ")";
+  std::ranges::sort(keys);
+  return {Factor::Kind::broadcast, join(keys, ","), std::move(text), std::move(operands)};
+}
+
+}  // namespace
 
 Dim Dim::unknown() {
   static std::atomic<uint64_t> serial = 0;
@@ -154,9 +163,8 @@ const Factor* Dim::only_factor() const {
 }
 
 std::optional<std::string> Dim::symbol_name() const {
-  const Factor* factor = only_factor();
-  if (factor == nullptr || factor->kind != Factor::Kind::symbol) return std::nullopt;
-  return factor->key;
+  const Factor* factor = Factor::of(*this, Factor::Kind::symbol);
+  return factor != nullptr ? std::optional(factor->text) : std::nullopt;
 }
 
 bool Dim::operator==(const Dim& other) const {
@@ -225,9 +233,8 @@ Dim floor_div(const Dim& a, const Dim& b) {
 
   // floor((floor(x / m) + c) / n) = floor((x + c*m) / (m*n)), so a chain of strides stays short.
   const Dim variable_part = remainder - remainder.constant_;
-  const Factor* inner = variable_part.only_factor();
-  if (inner != nullptr && inner->kind == Factor::Kind::quotient &&
-      (inner->operands[1] * b).is_number()) {
+  const Factor* inner = Factor::of(variable_part, Factor::Kind::quotient);
+  if (inner != nullptr && (inner->operands[1] * b).is_number()) {
     const Dim& m = inner->operands[1];
     return Dim::of_terms(whole) + floor_div(inner->operands[0] + m * remainder.constant_, m * b);
   }
@@ -258,8 +265,9 @@ Dim min(const Dim& a, const Dim& b) {
 
 bool may_equal(const Dim& a, const Dim& b) {
   if (a.is_number() && b.is_number()) return a.number() == b.number();
+  if (a == b) return true;
   const Dim difference = a - b;
-  return !difference.is_number() || difference.number() == 0;
+  return difference.is_number() ? difference.number() == 0 : answer_open_comparison(a, b);
 }
 
 std::optional<Dim> broadcast(const Dim& a, const Dim& b) {
@@ -268,17 +276,11 @@ std::optional<Dim> broadcast(const Dim& a, const Dim& b) {
   if (a.is_number() && b.is_number()) return std::nullopt;
   if (a.is_number()) return a;
   if (b.is_number()) return b;
-
-  // A table of positions sliced to the length n has min(n, size) rows. It broadcasts with n only
-  // where that is n.
-  const auto is_capped = [](const Dim& capped, const Dim& length) {
-    const Factor* factor = capped.only_factor();
-    return factor != nullptr && factor->kind == Factor::Kind::minimum &&
-           factor->operands[0] == length && factor->operands[1].is_number();
-  };
-  if (is_capped(b, a)) return a;
-  if (is_capped(a, b)) return b;
-  return Dim::unknown();
+  if (absorbs(a, b)) return a;
+  if (absorbs(b, a)) return b;
+  Dims operands = broadcast_operands(a, b);
+  if (operands.size() == 1) return operands.front();
+  return Dim::of_factor(broadcast_factor(std::move(operands)));
 }
 
 std::string to_string(const Dim& dim) {

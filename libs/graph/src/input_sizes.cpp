@@ -3,11 +3,15 @@
 #include <set>
 
 #include "mi/core/names.h"
+#include "mi/graph/bodies.h"
+#include "mi/graph/symbols.h"
 
 namespace mi {
 namespace {
 
 using Sizes = std::map<std::string, int64_t>;
+
+std::string implied_size_key(const std::string& name) { return "implied." + name; }
 
 Status check_names(const Graph& graph, const Sizes& dims,
                    const std::map<std::string, Shape>& shapes) {
@@ -21,7 +25,11 @@ Status check_names(const Graph& graph, const Sizes& dims,
   }
   for (const auto& [name, size] : dims) {
     if (symbols.contains(name)) continue;
-    return unknown_name("symbolic dimension", name, {symbols.begin(), symbols.end()});
+    const auto implied = graph.metadata().find(implied_size_key(name));
+    if (implied == graph.metadata().end())
+      return unknown_name("symbolic dimension", name, {symbols.begin(), symbols.end()});
+    if (implied->second != std::to_string(size))
+      return invalid("the model needs \"{}\" to be {}, not {}", name, implied->second, size);
   }
   for (const auto& [name, shape] : shapes) {
     if (!graph.value(graph.find_value(name)).is_input) return unknown_name("input", name, inputs);
@@ -30,19 +38,10 @@ Status check_names(const Graph& graph, const Sizes& dims,
 }
 
 Status substitute(Graph& graph, const Sizes& sizes) {
-  for (const ValueId id : graph.inputs()) {
-    Type type = graph.value(id).type;
-    if (!type.shape) continue;
-    for (Dim& dim : *type.shape) {
-      const std::optional<std::string> symbol = dim.symbol_name();
-      if (symbol && sizes.contains(*symbol)) dim = sizes.at(*symbol);
-    }
-    if (const auto numbers = numbers_of(*type.shape)) {
-      MI_TRY(Shape::checked(*numbers).context("input \"{}\"", graph.value(id).name));
-    }
-    MI_TRY(graph.set_fact(id, {std::move(type)}));
-  }
-  return {};
+  return substitute_input_sizes(graph, [&](const Dim& symbol) {
+    const auto size = sizes.find(*symbol.symbol_name());
+    return size != sizes.end() ? size->second : symbol;
+  });
 }
 
 /// Adds to `settled` the symbols that the shape replaces.
@@ -71,6 +70,42 @@ Status fix_input_sizes(Graph& graph, const Sizes& dims,
     MI_TRY(set_shape(graph, graph.find_value(name), shape, settled));
   }
   return substitute(graph, settled);
+}
+
+Status separate_input_sizes(Graph& graph) {
+  std::set<std::string> names;
+  uint32_t instances = 0;
+  MI_TRY(substitute_input_sizes(graph, [&](const Dim& symbol) {
+    const std::string name = *symbol.symbol_name();
+    return symbol_instance(name, names.insert(name).second ? 0 : ++instances);
+  }));
+  for (const NodeId id : graph.nodes()) {
+    for (const auto& [attribute, body] : bodies_of(graph.node(id))) {
+      Graph copy = body->clone();
+      MI_TRY(separate_input_sizes(copy));
+      MI_TRY(set_body(graph, id, attribute, std::move(copy)));
+    }
+  }
+  return {};
+}
+
+Status substitute_input_sizes(Graph& graph, FunctionRef<Dim(const Dim& symbol)> replacement) {
+  for (const ValueId id : graph.inputs()) {
+    Type type = graph.value(id).type;
+    if (!type.shape) continue;
+    for (Dim& dim : *type.shape) {
+      dim = substituted(dim, replacement);
+    }
+    if (const auto numbers = numbers_of(*type.shape)) {
+      MI_TRY(Shape::checked(*numbers).context("input \"{}\"", graph.value(id).name));
+    }
+    MI_TRY(graph.set_fact(id, {std::move(type)}));
+  }
+  return {};
+}
+
+void note_implied_size(Graph& graph, const std::string& name, int64_t size) {
+  graph.set_metadata(implied_size_key(name), std::to_string(size));
 }
 
 int64_t sample_size(const Dims& shape, size_t axis) {

@@ -4,12 +4,13 @@
 #include "mi/kernels/kernel_set.h"
 #include "mi/ops/execute.h"
 #include "mi/ops/infer.h"
+#include "mi/ops/run_state.h"
 #include "mi/ops/slot_mask.h"
 
 namespace mi {
 namespace {
 
-class HeapHost final : public Host {
+class HeapHost final : public RunState {
  public:
   Result<Tensor> allocate_output(size_t, DataType dtype, const Shape& shape) override {
     return Tensor::allocate(dtype, shape);
@@ -21,8 +22,12 @@ class HeapHost final : public Host {
     return unsupported("a body can only run in a session");
   }
 
+  uint64_t count_call() override { return 0; }
+  SequenceStore& sequences() override { return sequences_; }
+
  private:
   std::list<Tensor> kept_;
+  SequenceStore sequences_;
 };
 
 Result<Inferred> infer_from_tensors(const Operator& op, const Attributes& attributes,

@@ -5,12 +5,13 @@
 #include "guarded.h"
 #include "mi/core/convert.h"
 #include "mi/kernels/kernel_set.h"
+#include "mi/ops/run_state.h"
 
 namespace mi {
 namespace {
 
 /// Runs a forward on converted copies, in scratch memory, of the operands that it cannot take.
-class Conversion final : Host {
+class Conversion final : public RunState {
  public:
   Conversion(Call& call, std::span<const DataType> working_types)
       : call_(call),
@@ -70,6 +71,9 @@ class Conversion final : Host {
                                            std::span<const Tensor> inputs) override {
     return call_.run_body(attribute, inputs);
   }
+
+  uint64_t count_call() override { return run_state(call_).count_call(); }
+  SequenceStore& sequences() override { return run_state(call_).sequences(); }
 
   Call& call_;
   std::span<const DataType> input_types_;

@@ -15,13 +15,16 @@ struct Operand {
   double scale = 1;
 };
 
-/// What a product or quotient with a constant multiplies by, and the other input.
+bool is_moderate(double factor) { return std::abs(factor) > 1e-4 && std::abs(factor) < 1e4; }
+
+/// What a product or quotient with a constant multiplies by, and the other input. An extreme factor
+/// stays where it is: elsewhere it could overflow, or lose what it scales.
 std::optional<std::pair<double, ValueId>> scaling_of(const Graph& graph, const Node& node) {
   if (node.op != "Mul" && node.op != "Div") return std::nullopt;
   for (size_t slot = node.op == "Div" ? 1 : 0; slot < 2; ++slot) {
     const std::optional<double> factor = scalar_of(graph.value(node.input(slot)));
     const ValueId other = node.input(1 - slot);
-    if (factor && std::isnormal(*factor) &&
+    if (factor && is_moderate(*factor) &&
         same_shape(graph.value(other), graph.value(node.output(0)))) {
       return std::pair(node.op == "Div" ? 1 / *factor : *factor, other);
     }
@@ -46,24 +49,18 @@ Operand traced(const Graph& graph, Operand operand, bool takes_scale) {
   }
 }
 
-/// Whether the products broadcast nothing but one head of keys and values, and the masks add no
-/// sequences, heads or keys.
+/// Whether the masks add no heads, and the keys and values have one head or all of them, so that
+/// none could be taken for a group's. FusedAttention broadcasts the other axes as these nodes do.
 bool has_plain_shapes(const Match& match) {
   const int64_t rank = rank_of(match["q"]);
   const auto has_rank = [&](const char* name) { return rank_of(match[name]) == rank; };
   if (!is_float32(match["q"]) || rank < 3 || rank > 4 ||
       !std::ranges::all_of(std::array{"kt", "v", "weights"}, has_rank))
     return false;
-  const auto shape = [&](const char* name) -> const Dims& { return *match[name].type.shape; };
-  const auto leading = [&](const char* name) {
-    return Dims(shape(name).begin(), shape(name).end() - 2);
-  };
-  Dims shared = leading("q");
-  if (leading("kt").back() == 1) shared.back() = 1;
-  // A mask's length often has a name of its own. Yet it cannot add keys that have no values.
-  const Dim& keys = shape("kt").back();
-  return leading("weights") == leading("q") && leading("kt") == shared && leading("v") == shared &&
-         (keys == shape("weights").back() || keys == shape("v")[rank - 2]) &&
+  const auto heads = [&](const char* name) { return match[name].type.shape->at(rank - 3); };
+  const Dim all = match.result().type.shape->at(rank - 3);
+  return broadcast(heads("q"), heads("kt")) == heads("weights") &&
+         (heads("kt") == all || heads("v") == all || (heads("kt") == 1 && heads("v") == 1)) &&
          positive_axis(match.node("weights").attributes.integer("axis"), rank) == rank - 1;
 }
 
@@ -94,6 +91,7 @@ bool fuse_attention(Rewriter& rewriter, const Match& match) {
                          ? operand.value
                          : rewriter.add("Unsqueeze", {operand.value, rewriter.constant(Ints{0})}));
   }
+  if (!is_moderate(scale)) return false;
   inputs.push_back(match.id("mask"));
 
   Attributes attributes{{"scale", static_cast<float>(scale)},

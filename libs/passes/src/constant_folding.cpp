@@ -9,14 +9,19 @@
 namespace mi::passes {
 namespace {
 
+int64_t constant_elements(const Graph& graph) {
+  int64_t elements = 0;
+  for (const ValueId id : graph.values()) {
+    const Value& value = graph.value(id);
+    if (value.constant && (!value.uses.empty() || value.is_output))
+      elements += value.constant->shape().element_count();
+  }
+  return elements;
+}
+
 class Folder {
  public:
-  explicit Folder(Graph& graph) : graph_(graph) {
-    for (const ValueId id : graph.values()) {
-      const std::optional<Constant>& constant = graph.value(id).constant;
-      if (constant) all_elements_ += constant->shape().element_count();
-    }
-  }
+  Folder(Graph& graph, int64_t limit) : graph_(graph), room_(limit - constant_elements(graph)) {}
 
   Status visit(NodeId id) {
     // What its inputs have become may say more about a node than was known before.
@@ -38,6 +43,7 @@ class Folder {
         return {};
       }
     }
+    room_ -= growth_of(node);
     MI_TRY(graph_.remove_node(id));
     for (size_t slot = 0; slot < outputs.size(); ++slot) {
       MI_TRY(graph_.set_constant(outputs[slot], results[slot]));
@@ -64,14 +70,31 @@ class Folder {
     if (output.type.dtype == DataType::string) return false;
     int64_t input_elements = 0;
     for (const ValueId input : node.inputs) {
-      if (!input) continue;
-      if (!is_constant(graph_.value(input))) return false;
-      input_elements += graph_.value(input).constant->shape().element_count();
+      if (input && !is_constant(graph_.value(input))) return false;
+      input_elements += elements_of(input);
     }
     constexpr int64_t growth_allowed = 1 << 16;
-    // Without the second bound, a chain of nodes could double a constant at each step.
-    return product(*output.type.shape).number() <=
-           std::min(input_elements, all_elements_) + growth_allowed;
+    return product(*output.type.shape).number() <= input_elements + growth_allowed &&
+           growth_of(node) <= std::max<int64_t>(room_, 0);
+  }
+
+  int64_t elements_of(ValueId id) const {
+    const Type& type = graph_.value(id).type;
+    return type.is_concrete() ? product(*type.shape).number() : 0;
+  }
+
+  /// How many elements folding a node adds to the file. A constant that others read stays in it.
+  int64_t growth_of(const Node& node) const {
+    int64_t growth = 0;
+    for (const ValueId output : node.outputs) {
+      growth += elements_of(output);
+    }
+    for (const ValueId input : node.inputs) {
+      const Value& value = graph_.value(input);
+      if (value.constant && value.uses.size() == 1 && !value.is_output)
+        growth -= elements_of(input);
+    }
+    return growth;
   }
 
   Result<Constant> lazy_result(const Node& node, size_t slot) {
@@ -106,17 +129,22 @@ class Folder {
   }
 
   Graph& graph_;
-  /// In all constants, before any was folded.
-  int64_t all_elements_ = 0;
+  /// How many elements folding may still add, so that many nodes cannot each add a copy of a
+  /// weight, nor a chain of them double one at each step.
+  int64_t room_;
   /// By value index.
   std::unordered_map<uint32_t, int> steps_to_load_;
 };
 
 }  // namespace
 
-Status fold_constants(Graph& graph, std::string_view except) {
+int64_t folding_limit(const Graph& graph, int64_t allowance) {
+  return 2 * constant_elements(graph) + allowance;
+}
+
+Status fold_constants(Graph& graph, std::string_view except, std::optional<int64_t> limit) {
   MI_ASSIGN(const std::vector<NodeId> order, topological_order(graph));
-  Folder folder(graph);
+  Folder folder(graph, limit ? *limit : folding_limit(graph, 0));
   for (const NodeId id : order) {
     if (graph.node(id).op != except) MI_TRY(folder.visit(id));
   }

@@ -51,6 +51,9 @@ bool to_normalization(Rewriter& rewriter, const Match& match) {
   const std::optional<double> epsilon = scalar_of(match["epsilon"]);
   if (!epsilon || !is_float32(x) || rank_of(x) < 1 || !x.type.shape->back().is_number())
     return false;
+  // The ones go into the file, which a declared size alone must not make huge.
+  constexpr int64_t widest = 1 << 16;
+  if (x.type.shape->back().number() > widest) return false;
   const bool is_centered = static_cast<bool>(match.id("mean"));
   if (!is_mean_of_last_axis(graph, match.node("variance"))) return false;
   if (is_centered && !is_mean_of_last_axis(graph, match.node("mean"))) return false;

@@ -1,6 +1,9 @@
 #include "mi/passes/optimize.h"
 
+#include "mi/graph/defaults.h"
 #include "mi/graph/provenance.h"
+#include "mi/ops/accuracy.h"
+#include "mi/ops/implied_sizes.h"
 #include "mi/ops/infer.h"
 #include "passes.h"
 #include "precision/precision_passes.h"
@@ -21,9 +24,12 @@ Status preserve_outer_weights(Graph& body, const Graph& outer) {
   return {};
 }
 
+/// `allowance` is that of `folding_limit`.
+Status rewrite(Graph& graph, int64_t allowance);
+
 /// Folding is lazy, so a node that fails on its constants shows only when the result is loaded.
 Status optimize_and_load(Graph& body) {
-  MI_TRY(optimize(body));
+  MI_TRY(rewrite(body, max_tracked_elements));
   for (const ValueId id : body.values()) {
     const Value& value = body.value(id);
     if (value.constant && !value.data.defined()) MI_TRY(value.constant->load());
@@ -52,32 +58,31 @@ Status optimize_bodies(Graph& graph) {
   return {};
 }
 
-Status clean_up(Graph& graph) {
-  MI_TRY(fold_constants(graph));
+Status clean_up(Graph& graph, int64_t limit) {
+  MI_TRY(fold_constants(graph, {}, limit));
   remove_dead_code(graph);
   MI_TRY(apply_rules(graph, {simplification_rules()}));
   return merge_twins(graph);
 }
 
-}  // namespace
-
-Status optimize(Graph& graph) {
-  MI_TRY(infer_graph(graph));
+Status rewrite(Graph& graph, int64_t allowance) {
+  const int64_t limit = folding_limit(graph, allowance);
+  MI_TRY(settle_input_sizes(graph));
+  MI_TRY(keep_accuracy(graph));
   mark_as_rewritten(graph);
   MI_TRY(optimize_bodies(graph));
-  MI_TRY(widen_float16(graph));
   MI_TRY(recognise_quantized_layers(graph));
-  MI_TRY(clean_up(graph));
+  MI_TRY(clean_up(graph, limit));
 
   // Functions go first, while their constants still stand apart from the weights.
   MI_TRY(apply_rules(graph, {simplification_rules(), function_rules()}));
   MI_TRY(apply_rules(graph, {simplification_rules(), linear_rules(), weight_folding_rules()}));
   MI_TRY(apply_rules(graph, {rotation_rules()}));
   MI_TRY(apply_rules(graph, {attention_rules()}));
-  MI_TRY(clean_up(graph));
+  MI_TRY(clean_up(graph, limit));
 
   MI_TRY(apply_rules(graph, {simplification_rules(), layout_rules()}));
-  MI_TRY(clean_up(graph));
+  MI_TRY(clean_up(graph, limit));
 
   // With the transposes gone, more operators have become neighbours.
   MI_TRY(apply_rules(graph, {function_rules(), weight_folding_rules()}));
@@ -86,7 +91,16 @@ Status optimize(Graph& graph) {
   MI_TRY(join_projections(graph));
   MI_TRY(apply_rules(graph, {head_range_rules()}));
   MI_TRY(apply_rules(graph, {finishing_rules()}));
-  return clean_up(graph);
+  return clean_up(graph, limit);
+}
+
+}  // namespace
+
+Status optimize(Graph& graph) {
+  // No rewrite may rely on the contents of an input's default.
+  MI_TRY(open_defaults(graph));
+  MI_TRY(rewrite(graph, 1 << 17));
+  return close_defaults(graph);
 }
 
 }  // namespace mi

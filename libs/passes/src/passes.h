@@ -4,8 +4,13 @@
 
 namespace mi::passes {
 
-/// Turns what depends only on constants into constants, but for nodes of one operator.
-Status fold_constants(Graph& graph, std::string_view except = {});
+/// How many elements folding may bring a graph's constants to: twice what they have, as a tied
+/// weight needs a second layout, and `allowance` more.
+int64_t folding_limit(const Graph& graph, int64_t allowance);
+/// Turns what depends only on constants into constants, but for nodes of one operator. Without a
+/// `limit`, it is that of the graph as it is, with no allowance.
+Status fold_constants(Graph& graph, std::string_view except = {},
+                      std::optional<int64_t> limit = {});
 /// Removes the nodes and constants that no output needs.
 void remove_dead_code(Graph& graph);
 /// Keeps one of each set of nodes that compute the same thing.

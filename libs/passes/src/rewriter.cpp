@@ -22,6 +22,15 @@ void surely(const Status& /*status*/) {}
 
 }  // namespace
 
+Constant derived_constant(const Constant& source, const Shape& shape, Derivation fill) {
+  return {DataType::float32, shape, [source, shape, fill = std::move(fill)]() -> Result<Tensor> {
+            MI_ASSIGN(const Tensor elements, source.load());
+            MI_ASSIGN(Tensor tensor, Tensor::allocate(DataType::float32, shape));
+            fill(elements.data<float>(), tensor.mutable_data<float>());
+            return tensor;
+          }};
+}
+
 Rewriter::~Rewriter() {
   for (const ValueId value : added_) {
     remove_if_unused(graph_, value);
@@ -36,17 +45,11 @@ ValueId Rewriter::constant(Constant contents, ValueId source) {
 }
 
 ValueId Rewriter::derive(ValueId source, const std::string& recipe, const Shape& shape,
-                         std::function<void(const float*, float*)> fill) {
-  ValueId& result = derived_[{source, recipe}];
-  if (!recipe.empty() && graph_.contains(result)) return result;
-  auto loader = [from = *graph_.value(source).constant, shape,
-                 fill = std::move(fill)]() -> Result<Tensor> {
-    MI_ASSIGN(const Tensor elements, from.load());
-    MI_ASSIGN(Tensor tensor, Tensor::allocate(DataType::float32, shape));
-    fill(elements.data<float>(), tensor.mutable_data<float>());
-    return tensor;
-  };
-  return result = constant({DataType::float32, shape, std::move(loader)}, source);
+                         Derivation fill) {
+  ValueId& result = derived_.by_source_and_recipe[{source, recipe}];
+  if (graph_.contains(result)) return result;
+  return result = constant(derived_constant(*graph_.value(source).constant, shape, std::move(fill)),
+                           source);
 }
 
 ValueId Rewriter::add(std::string op, const std::vector<ValueId>& inputs, Attributes attributes) {

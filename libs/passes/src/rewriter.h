@@ -12,13 +12,32 @@ namespace mi::passes {
 
 using Ints = std::vector<int64_t>;
 
+/// Makes the elements of a float32 weight from those of another.
+using Derivation = std::function<void(const float* source, float* result)>;
+
+/// A constant that is derived each time that it is loaded.
+Constant derived_constant(const Constant& source, const Shape& shape, Derivation fill);
+
+/// A weight times a factor for each output channel.
+struct ScaledWeight {
+  Constant source;
+  /// How many neighbouring elements have one channel.
+  int64_t run;
+  std::vector<double> factors;
+  /// The largest magnitude in each channel of the source.
+  std::vector<float> largest;
+};
+
 /// Builds what replaces the root of a match. Each new node is inferred as it is added, and one
 /// that does not infer makes the replacement decline, so a rule need not check what the shape rules
 /// do. What a rule has added before declining is removed.
 class Rewriter {
  public:
-  /// By source and recipe.
-  using Derived = std::map<std::pair<ValueId, std::string>, ValueId>;
+  /// The weights that earlier rewrites have made.
+  struct Derived {
+    std::map<std::pair<ValueId, std::string>, ValueId> by_source_and_recipe;
+    std::map<ValueId, ScaledWeight> scaled;
+  };
 
   Rewriter(Graph& graph, NodeId root, Derived& derived)
       : graph_(graph), root_(root), derived_(derived) {}
@@ -32,10 +51,10 @@ class Rewriter {
   ValueId constant(Constant contents, ValueId source = {});
   ValueId constant(const Ints& numbers) { return constant(Tensor::vector(numbers)); }
 
-  /// A float32 constant that `fill` makes from the elements of `source` each time that it is
-  /// loaded. Readers of one source that give the same `recipe`, unless it is empty, share it.
-  ValueId derive(ValueId source, const std::string& recipe, const Shape& shape,
-                 std::function<void(const float* source, float* result)> fill);
+  /// A `derived_constant` of `source`. Readers of one source that give the same `recipe` share it.
+  ValueId derive(ValueId source, const std::string& recipe, const Shape& shape, Derivation fill);
+
+  std::map<ValueId, ScaledWeight>& scaled_weights() { return derived_.scaled; }
 
   /// The output of a new node.
   ValueId add(std::string op, const std::vector<ValueId>& inputs, Attributes attributes = {});

@@ -77,9 +77,9 @@ std::optional<Part> part_of(const Graph& graph, ValueId id) {
   return node.op == "Gather" ? gathered_part(graph, node) : std::nullopt;
 }
 
-/// Whether a Concat puts its inputs where two parts like `part` were taken from.
-bool joins_parts(const Graph& graph, const Node& concat, const Value& part, bool interleaved) {
-  std::optional<Dims> shape = part.type.shape;
+/// Whether a Concat puts its inputs where two parts of this shape were taken from.
+bool joins_parts(const Graph& graph, const Node& concat, std::optional<Dims> shape,
+                 bool interleaved) {
   if (interleaved) shape->emplace_back(1);
   const auto fits = [&](ValueId input) { return graph.value(input).type.shape == shape; };
   return is_last_axis(concat.attributes.integer("axis"), graph.value(concat.output(0))) &&
@@ -99,19 +99,24 @@ bool fuse_rotation(Rewriter& rewriter, const Match& match) {
   const int64_t step = interleaved ? 2 : 1;
   if (*first != Part{x, 0, step, pairs} ||
       part_of(graph, match.id("second")) != Part{x, interleaved ? 1 : pairs, step, pairs} ||
-      width_of(graph.value(x)) != 2 * pairs ||
-      !joins_parts(graph, concat, match["first"], interleaved))
+      width_of(graph.value(x)) != 2 * pairs)
     return false;
 
   // One spelling multiplies all of x at once, and the other each part.
   const bool is_whole = static_cast<bool>(match.id("x"));
   if ((is_whole && match.id("x") != x) || !is_float32(match.result()) ||
-      !same_shape(match.result(), graph.value(x)) || !same_shape(match["cos"], match["sin"]) ||
       (match.id("flat") && !same_shape(match["flat"], graph.value(x))) ||
-      width_of(match["cos"]) != (is_whole ? 2 * pairs : pairs))
+      width_of(match["cos"]) != (is_whole ? 2 * pairs : pairs) ||
+      width_of(match["sin"]) != width_of(match["cos"]))
     return false;
-  return rewriter.replace("FusedRotation", {x, match.id("cos"), match.id("sin")},
-                          {{"size", 2 * pairs}, {"interleaved", interleaved ? 1 : 0}});
+  const std::vector<ValueId> inputs{x, match.id("cos"), match.id("sin")};
+  const Attributes attributes{{"size", 2 * pairs}, {"interleaved", interleaved ? 1 : 0}};
+  const Value& turned = graph.value(rewriter.add("FusedRotation", inputs, attributes));
+  if (!same_shape(match.result(), turned)) return false;
+  Dims part = *(is_whole ? graph.value(x) : turned).type.shape;
+  part.back() = pairs;
+  return joins_parts(graph, concat, part, interleaved) &&
+         rewriter.replace("FusedRotation", inputs, attributes);
 }
 
 /// Where only the front of each head turns, the rest need not be cut off and joined on again.

@@ -102,6 +102,7 @@ bool split_batch_normalization(Rewriter& rewriter, const Match& match) {
         statistics[0][channel] / std::sqrt(statistics[3][channel] + attributes.real("epsilon"));
     scale.push_back(static_cast<float>(factor));
     shift.push_back(static_cast<float>(statistics[1][channel] - statistics[2][channel] * factor));
+    if (!std::isfinite(scale.back()) || !std::isfinite(shift.back())) return false;
   }
   Shape shape = Shape::filled(static_cast<int>(rank_of(match["x"])) - 1, 1);
   shape[0] = std::ssize(scale);

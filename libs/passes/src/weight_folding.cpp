@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <limits>
 
 #include "mi/ops/activation.h"
 #include "passes.h"
@@ -54,38 +56,88 @@ bool fold_shift(Rewriter& rewriter, const Match& match) {
   const float sign = match.root().op == "Sub" ? -1 : 1;
   for (size_t channel = 0; channel < bias->size(); ++channel) {
     (*bias)[channel] += sign * (*shift)[channel];
+    if (!std::isfinite((*bias)[channel])) return false;
   }
   const ValueId source = match.id("bias") ? match.id("bias") : match.id("shift");
   return replace_layer(rewriter, match, match.id("weight"),
                        rewriter.constant(Tensor::vector(*bias), source));
 }
 
+/// Calls `visit(channel, first, end)` on each run of a weight's elements that has one output
+/// channel. Conv's weight has that channel first, and Linear's has it last.
+void for_each_run(int64_t count, int64_t channels, int64_t run, const auto& visit) {
+  for (int64_t first = 0; first < count;) {
+    for (int64_t channel = 0; channel < channels; ++channel, first += run) {
+      visit(channel, first, first + run);
+    }
+  }
+}
+
+/// The matched weight as it has been scaled so far, which may be not at all.
+std::optional<ScaledWeight> scaled_so_far(Rewriter& rewriter, const Match& match, int64_t channels,
+                                          int64_t run) {
+  const auto known = rewriter.scaled_weights().find(match.id("weight"));
+  if (known != rewriter.scaled_weights().end() && known->second.run == run) return known->second;
+  ScaledWeight weight{*match["weight"].constant, run, std::vector<double>(channels, 1),
+                      std::vector<float>(channels)};
+  const Result<Tensor> tensor = weight.source.load();
+  if (!tensor.ok()) return std::nullopt;
+  const auto* elements = tensor->data<float>();
+  for_each_run(tensor->size(), channels, run, [&](int64_t channel, int64_t first, int64_t end) {
+    // The bits of magnitudes are in their order, and a maximum of integers vectorises.
+    auto largest = std::bit_cast<int32_t>(weight.largest[channel]);
+    for (int64_t i = first; i < end; ++i) {
+      largest = std::max(largest, std::bit_cast<int32_t>(std::abs(elements[i])));
+    }
+    weight.largest[channel] = std::bit_cast<float>(largest);
+  });
+  return weight;
+}
+
+/// Whether scaled weights would overflow, or vanish where a large input would still have shown
+/// them.
+bool leaves_range(float largest, double factor) {
+  using Limits = std::numeric_limits<float>;
+  const double scaled = largest * std::abs(factor);
+  // Training leaves channels that are this near to dead, and they must not cost a layer its speed.
+  constexpr double dead = 0x1p16 * Limits::min();
+  return !(scaled <= Limits::max()) || (scaled < Limits::min() && factor != 0 && largest > dead);
+}
+
+/// However many scales follow a layer, its weight is multiplied once, by their product.
 bool fold_scale(Rewriter& rewriter, const Match& match) {
-  auto scale = per_channel(match, "scale");
+  const auto scale = per_channel(match, "scale");
   auto bias = scale ? bias_of(match, scale->size()) : std::nullopt;
-  const Constant& weight = *match["weight"].constant;
-  const int64_t count = weight.shape().element_count();
-  if (!bias || count == 0) return false;
-  for (size_t channel = 0; channel < bias->size(); ++channel) {
-    float& factor = (*scale)[channel];
-    if (match.root().op == "Div") factor = 1 / factor;
-    if (!std::isfinite(factor)) return false;
-    (*bias)[channel] *= factor;
+  const Shape shape = match["weight"].constant->shape();
+  // Each reader that folds a scale gets a copy of the weight.
+  constexpr size_t most_readers = 4;
+  if (!bias || shape.element_count() == 0 || match["weight"].uses.size() > most_readers)
+    return false;
+  const int64_t channels = std::ssize(*scale);
+  const int64_t run = match.node("layer").op == "Conv" ? shape.element_count() / channels : 1;
+  std::optional<ScaledWeight> weight = scaled_so_far(rewriter, match, channels, run);
+  if (!weight) return false;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const double factor = match.root().op == "Div" ? 1.0 / (*scale)[channel] : (*scale)[channel];
+    weight->factors[channel] *= factor;
+    if (leaves_range(weight->largest[channel], weight->factors[channel]) ||
+        leaves_range(std::abs((*bias)[channel]), std::max(std::abs(factor), 1.0)))
+      return false;
+    (*bias)[channel] = static_cast<float>((*bias)[channel] * factor);
   }
 
-  // Conv's weight has the output channel first, and Linear's has it last.
-  const int64_t run = match.node("layer").op == "Conv" ? count / std::ssize(*scale) : 1;
+  const auto multiply = [channels, run, count = shape.element_count(), factors = weight->factors](
+                            const float* source, float* result) {
+    for_each_run(count, channels, run, [&](int64_t channel, int64_t first, int64_t end) {
+      std::transform(
+          source + first, source + end, result + first,
+          [factor = factors[channel]](float w) { return static_cast<float>(w * factor); });
+    });
+  };
   const ValueId scaled =
-      rewriter.derive(match.id("weight"), "", weight.shape(),
-                      [=, factors = *scale](const float* source, float* result) {
-                        for (const float* const end = source + count; source != end;) {
-                          for (const float factor : factors) {
-                            result = std::transform(source, source + run, result,
-                                                    [=](float w) { return w * factor; });
-                            source += run;
-                          }
-                        }
-                      });
+      rewriter.constant(derived_constant(weight->source, shape, multiply), match.id("weight"));
+  rewriter.scaled_weights().erase(match.id("weight"));
+  rewriter.scaled_weights().emplace(scaled, *std::move(weight));
   return replace_layer(
       rewriter, match, scaled,
       match.id("bias") ? rewriter.constant(Tensor::vector(*bias), match.id("bias")) : ValueId());

@@ -1,11 +1,11 @@
 #include "mi/report/survey.h"
 
-#include <map>
+#include <set>
 #include <unordered_set>
 
 #include "mi/graph/bodies.h"
-#include "mi/graph/input_sizes.h"
 #include "mi/graph/order.h"
+#include "mi/ops/implied_sizes.h"
 #include "mi/ops/infer.h"
 #include "weights.h"
 
@@ -46,18 +46,18 @@ Status infer_bodies(Graph& graph) {
 
 void take_sample(Survey& survey) {
   Graph sample = survey.graph.clone();
-  std::map<std::string, int64_t> sizes;
-  for (const ValueId id : sample.inputs()) {
-    const Value& input = sample.value(id);
-    if (!input.type.shape || is_container(input.type.dtype)) continue;
-    Type type = input.type;
-    for (size_t axis = 0; axis < type.shape->size(); ++axis) {
-      Dim& dim = (*type.shape)[axis];
+  const std::vector<std::optional<Dims>> shapes = sample_input_shapes(sample);
+  std::set<std::pair<std::string, int64_t>> sizes;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Value& input = sample.value(sample.inputs()[i]);
+    if (!shapes[i]) continue;
+    for (size_t axis = 0; axis < shapes[i]->size(); ++axis) {
+      const Dim& dim = (*input.type.shape)[axis];
       if (dim.is_number()) continue;
-      const std::string name = dim.symbol_name().value_or(fmt::format("{}[{}]", input.name, axis));
-      dim = sizes.emplace(name, sample_size(*input.type.shape, axis)).first->second;
+      sizes.emplace(dim.symbol_name().value_or(fmt::format("{}[{}]", input.name, axis)),
+                    (*shapes[i])[axis].number());
     }
-    static_cast<void>(sample.set_fact(id, {std::move(type)}));
+    static_cast<void>(sample.set_fact(sample.inputs()[i], {{input.type.dtype, shapes[i]}}));
   }
   for (const auto& [name, size] : sizes) {
     survey.assumptions.push_back(fmt::format("{}={}", name, size));

@@ -5,6 +5,7 @@
 #include "editing/disabled_step.h"
 #include "editing/segment_update.h"
 #include "input_check.h"
+#include "mi/core/split_mix.h"
 #include "mi/ops/execute.h"
 #include "mi/ops/infer.h"
 #include "mi/runtime/edits.h"
@@ -17,6 +18,14 @@ namespace {
 constexpr size_t segments_kept = 16;
 
 }  // namespace
+
+void SessionResources::start_run() {
+  kept.clear();
+  for (auto& [instruction, count] : calls) {
+    count = 0;
+  }
+  run_number = next_run_number++;
+}
 
 Interpreter::Interpreter(const Program& program, SessionResources& resources)
     : program_(&program),
@@ -31,7 +40,6 @@ Result<std::span<const Tensor>> Interpreter::run(std::span<const Tensor> inputs,
                                                  StepObserver* observer) {
   const Graph& graph = program_->graph;
   MI_TRY(program_->checks.before_run(resources_.pool));
-  MI_TRY(check_input_contents(graph, inputs));
   for (size_t i = 0; i < inputs.size(); ++i) {
     values_[graph.inputs()[i].index] = inputs[i];
   }
@@ -167,7 +175,13 @@ Result<std::span<const Tensor>> Interpreter::run_body(std::string_view attribute
   if (body == running_->bodies.end()) return invalid("there is no body \"{}\"", attribute);
   std::unique_ptr<Interpreter>& interpreter = bodies_[body->second.get()];
   if (!interpreter) interpreter = std::make_unique<Interpreter>(*body->second, resources_);
+  MI_TRY(check_body_inputs(body->second->graph, inputs).context("{}", attribute));
   return interpreter->run(inputs, nullptr).context("{}", attribute);
+}
+
+uint64_t Interpreter::count_call() {
+  const auto run = static_cast<uint64_t>(resources_.run_number);
+  return (run == 0 ? 0 : split_mix(run)) + resources_.calls[running_]++;
 }
 
 void Interpreter::adopt(const Program& edited) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "growing_memory.h"
+#include "mi/ops/run_state.h"
 #include "mi/runtime/session.h"
 #include "segment.h"
 #include "streams/runner.h"
@@ -25,13 +26,21 @@ struct SessionResources {
   std::map<std::string, Event, std::less<>> events;
   /// While a state grows, shapes do not come again: the latest segments are stretched, not kept.
   bool state_grows = false;
+  SequenceStore sequences;
+  /// How often each node that has asked has been called in this run.
+  std::unordered_map<const Instruction*, uint64_t> calls;
+  int64_t run_number = 0;
+  int64_t next_run_number = 0;
+
+  void start_run();
 };
 
 /// Runs one program, segment by segment, and remembers the segments that it has bound.
-class Interpreter final : public Host {
+class Interpreter final : public RunState {
  public:
   Interpreter(const Program& program, SessionResources& resources);
 
+  /// Needs inputs whose number and contents have been checked.
   Result<std::span<const Tensor>> run(std::span<const Tensor> inputs, StepObserver* observer);
 
   /// Goes on with an edited copy of the program, and with each segment that still fits it.
@@ -65,6 +74,8 @@ class Interpreter final : public Host {
   const Tensor* keep(Tensor tensor) override;
   Result<std::span<const Tensor>> run_body(std::string_view attribute,
                                            std::span<const Tensor> inputs) override;
+  uint64_t count_call() override;
+  SequenceStore& sequences() override { return resources_.sequences; }
 
   const Program* program_;
   SessionResources& resources_;

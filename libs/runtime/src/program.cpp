@@ -4,6 +4,7 @@
 
 #include "mi/graph/host_object.h"
 #include "mi/graph/order.h"
+#include "mi/ops/accuracy.h"
 #include "mi/ops/execute.h"
 #include "mi/ops/infer.h"
 #include "mi/runtime/edits.h"
@@ -158,6 +159,7 @@ Result<std::unique_ptr<Program>> compile_program(Graph graph, const Backend& bac
                                                  const Program* previous) {
   MI_TRY(link_events(graph));
   MI_TRY(infer_graph(graph));
+  MI_TRY(keep_accuracy(graph));
   MI_ASSIGN(const std::vector<NodeId> order, topological_order(graph));
   MI_TRY(check_frees(graph, order));
   auto program = std::make_unique<Program>();

@@ -5,6 +5,8 @@
 #include "input_check.h"
 #include "interpreter.h"
 #include "mi/core/names.h"
+#include "mi/ops/accuracy.h"
+#include "mi/ops/infer.h"
 #include "mi/runtime/edits.h"
 #include "state/states.h"
 
@@ -58,14 +60,19 @@ Session::~Session() = default;
 
 Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs,
                                              StepObserver* observer) {
-  state_->resources.kept.clear();
+  state_->resources.start_run();
   States& states = state_->states;
-  if (states.empty()) return state_->run(inputs, observer);
+  if (states.empty()) {
+    MI_TRY(check_input_contents(state_->graph(), inputs));
+    return state_->run(inputs, observer);
+  }
   MI_ASSIGN(const std::span<const Tensor> filled, states.fill_inputs(state_->graph(), inputs));
   state_->resources.state_grows = states.have_grown();
   MI_ASSIGN(const std::span<const Tensor> results, state_->run(filled, observer));
   return states.take_outputs(results);
 }
+
+void Session::set_run_number(int64_t number) { state_->resources.next_run_number = number; }
 
 Status Session::add_state(std::string_view output, std::string_view input) {
   MI_TRY(state_->states.add(state_->graph(), output, input));
@@ -95,7 +102,10 @@ Status Session::set_attributes(std::string_view node, const Attributes& changes)
 }
 
 Status Session::update(const Graph& graph) {
-  MI_ASSIGN(Graph updated, transplant(graph, state_->graph()));
+  // The engine's own graph has been through this. What is wrong with another shows below.
+  Graph source = graph.clone();
+  if (infer_graph(source).ok()) MI_TRY(keep_accuracy(source));
+  MI_ASSIGN(Graph updated, transplant(source, state_->graph()));
   return state_->adopt(std::move(updated));
 }
 

@@ -103,10 +103,10 @@ TEST_F(SpelledRotation, StaysWhereThePartsAreNotPairs) {
   EXPECT_EQ(operators.find("FusedRotation"), std::string::npos) << operators;
 }
 
-TEST_F(SpelledRotation, StaysWhereTheTablesEnlargeIt) {
+TEST_F(SpelledRotation, MayHaveTablesThatEnlargeIt) {
   const ValueId x = input({2, 1, 5, 8});
   const ValueId turned = concat(op("Neg", {slice(x, 4, 8)}), slice(x, 0, 4));
-  EXPECT_EQ(optimized({mix(x, turned, {3, 5, 8})}).find("FusedRotation"), std::string::npos);
+  EXPECT_EQ(optimized({mix(x, turned, {3, 5, 8})}), "FusedRotation");
 }
 
 class RepeatedHeads : public Passes {
@@ -201,11 +201,11 @@ TEST_F(SpelledMask, MayHideWholeRowsAndBeExpandedToTheScores) {
   EXPECT_EQ(optimized({mix(op("Where", {hidden, fill, product}))}), "Less Not FusedAttention");
 }
 
-TEST_F(SpelledMask, StaysWhereItMightAddKeys) {
+TEST_F(SpelledMask, MayHaveMoreColumnsThanThereAreKeys) {
   const ValueId query = loose({2, 3, 5, 4}, 0);
   const ValueId product = op("MatMul", {query, loose({2, 3, 4, 1}, 1)});
   const ValueId weights = op("Softmax", {op("Add", {product, loose({5, 19}, 1)})});
-  EXPECT_EQ(optimized({op("MatMul", {weights, loose({2, 3, 19, 4}, 0)})}).find("FusedAttention"),
+  EXPECT_NE(optimized({op("MatMul", {weights, loose({2, 3, 19, 4}, 0)})}).find("FusedAttention"),
             std::string::npos);
 }
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "inputs/fitting.h"
@@ -7,6 +6,7 @@
 #include "mi/core/split_mix.h"
 #include "mi/driver/inputs.h"
 #include "mi/graph/input_sizes.h"
+#include "mi/ops/implied_sizes.h"
 
 namespace mi {
 namespace {
@@ -69,6 +69,11 @@ IntegerRange valid_range(const Graph& graph, ValueId id, DataType dtype) {
   constexpr IntegerRange ones = {1, 1};
   const Value& input = graph.value(id);
   if (input.name.find("mask") != std::string::npos) return ones;
+  // The sizes were chosen for the first branch.
+  const auto branches = [&](const Use& use) {
+    return use.slot == 0 && graph.node(use.node).op == "If";
+  };
+  if (std::ranges::any_of(input.uses, branches)) return ones;
   if (dtype == DataType::boolean) return {0, 2};
   const int bits = std::min(info_of(dtype).bits, 32);
   if (const int64_t limit = index_limit(graph, id); limit > 0) {
@@ -82,13 +87,6 @@ IntegerRange valid_range(const Graph& graph, ValueId id, DataType dtype) {
 class RandomInputs {
  public:
   RandomInputs(const Graph& graph, uint64_t seed) : graph_(graph), generator_(seed) {}
-
-  void learn_sizes(const Type& type, const Tensor& given) {
-    if (!type.shape || std::ssize(*type.shape) != given.rank()) return;
-    for (int axis = 0; axis < given.rank(); ++axis) {
-      if (const auto name = (*type.shape)[axis].symbol_name()) sizes_[*name] = given.dim(axis);
-    }
-  }
 
   Result<Tensor> make(ValueId id, const Type& type) {
     if (type.dtype == DataType::map) return unsupported("a map cannot be made up; give it with -i");
@@ -107,22 +105,13 @@ class RandomInputs {
     return convert(floats, dtype);
   }
 
-  const std::set<std::string>& guessed() const { return guessed_; }
-
  private:
-  Result<Shape> choose_shape(const Type& type) {
+  /// Only the members of a container have sizes that are still open.
+  static Result<Shape> choose_shape(const Type& type) {
     if (!type.shape) return invalid("its rank is not known; give its shape with --shape");
     std::vector<int64_t> dims;
     for (const Dim& dim : *type.shape) {
-      const std::string name = to_string(dim);
-      if (dim.is_number() || sizes_.contains(name)) {
-        dims.push_back(dim.is_number() ? dim.number() : sizes_[name]);
-        continue;
-      }
-      dims.push_back(sample_size(*type.shape, dims.size()));
-      if (dim.symbol_name()) sizes_[name] = dims.back();
-      // A batch of one surprises nobody.
-      if (dims.size() > 1) guessed_.insert(fmt::format("{}={}", name, dims.back()));
+      dims.push_back(dim.is_number() ? dim.number() : sample_size(*type.shape, dims.size()));
     }
     return Shape::checked(dims);
   }
@@ -145,28 +134,46 @@ class RandomInputs {
 
   const Graph& graph_;
   Generator generator_;
-  std::map<std::string, int64_t> sizes_;
-  std::set<std::string> guessed_;
 };
+
+/// "length=1" for each size of a made-up input that no given one has too.
+std::set<std::string> chosen_sizes(const Graph& graph, std::span<const Tensor> given,
+                                   std::span<const Tensor> inputs) {
+  std::set<std::string> known;
+  std::set<std::string> chosen;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Type& type = graph.value(graph.inputs()[i]).type;
+    if (!type.shape || std::ssize(*type.shape) != inputs[i].rank()) continue;
+    for (int axis = 0; axis < inputs[i].rank(); ++axis) {
+      const Dim& dim = (*type.shape)[axis];
+      // A batch of one surprises nobody.
+      const bool is_plain = given[i].defined() || (axis == 0 && inputs[i].dim(0) == 1);
+      if (!dim.is_number())
+        (is_plain ? known : chosen).insert(fmt::format("{}={}", dim, inputs[i].dim(axis)));
+    }
+  }
+  std::erase_if(chosen, [&](const std::string& size) { return known.contains(size); });
+  return chosen;
+}
 
 }  // namespace
 
 Status fill_with_random(const Graph& graph, const InputOptions& options,
                         std::vector<Tensor>& inputs) {
+  if (std::ranges::all_of(inputs, &Tensor::defined)) return {};
+  const std::vector<Tensor> given = inputs;
+  const std::vector<std::optional<Dims>> shapes = sample_input_shapes(graph, given);
   RandomInputs random(graph, options.seed);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].defined()) random.learn_sizes(graph.value(graph.inputs()[i]).type, inputs[i]);
-  }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].defined()) continue;
     const ValueId id = graph.inputs()[i];
     const Value& input = graph.value(id);
-    MI_ASSIGN(inputs[i], random.make(id, input.type).context("input \"{}\"", input.name));
+    const Type type{input.type.dtype, shapes[i], input.type.member};
+    MI_ASSIGN(inputs[i], random.make(id, type).context("input \"{}\"", input.name));
   }
-  if (options.warn && !random.guessed().empty()) {
-    options.warn(
-        fmt::format("taking {}; choose sizes with --dim or --shape", join(random.guessed())));
-  }
+  const std::set<std::string> chosen = chosen_sizes(graph, given, inputs);
+  if (options.warn && !chosen.empty())
+    options.warn(fmt::format("taking {}; choose sizes with --dim or --shape", join(chosen)));
   return {};
 }
 

@@ -79,6 +79,7 @@ Status RecordRunner::set_inputs(const Record& record) {
 Status RecordRunner::run_alone(Record& record) {
   MI_TRY(states_added_);
   MI_TRY(set_inputs(record));
+  session_.set_run_number(record.number - 1);
   MI_ASSIGN(const std::span<const Tensor> outputs, session_.run(inputs_));
   has_started_ = true;
   for (const StateLink link : plan_.states) {

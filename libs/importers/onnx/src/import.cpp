@@ -151,6 +151,7 @@ Result<Graph> import_onnx(const std::string& path, const SharedBytes& file,
   ImporterContext context(graph);
   MI_ASSIGN(const Names cut, add_inputs(context, model, options));
   MI_TRY(fix_input_sizes(graph, options.dims, options.shapes));
+  MI_TRY(separate_input_sizes(graph));
 
   const bool is_cut = !options.inputs.empty() || !options.outputs.empty();
   const SourceNodes nodes = is_cut ? nodes_between(source, cut, outputs) : all_nodes(source);

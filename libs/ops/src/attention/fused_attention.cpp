@@ -3,7 +3,10 @@
 // [batch, heads, length, size], or [batch, length, heads, size] if its entry in "interleaved" is 1.
 // The output is the latter. So no Transpose is needed on either side. "head_ranges" has the first
 // head and the end of each of the three, so that they can share a tensor and need no Split.
-// As in the graph that it replaces, an operand or a mask of one sequence serves all sequences.
+// As in the graph that it replaces, an operand or a mask of one sequence or head serves them all,
+// and one query or key serves all the rows or columns of a mask.
+#include <tuple>
+
 #include "attention/attend.h"
 #include "mi/ops/operator.h"
 #include "nn/checks.h"
@@ -38,6 +41,15 @@ Result<Dim> count_sequences(const Inference& node) {
   return batch[0];
 }
 
+/// Lets one head of keys or of values serve all of the other's, and one of queries all of those.
+void broadcast_heads(HeadDims& query, HeadDims& key, HeadDims& value) {
+  if (const std::optional<Dim> heads = broadcast(key.heads, value.heads))
+    key.heads = value.heads = *heads;
+  if (query.heads == 1) query.heads = key.heads;
+  if (!query.heads.is_number() && query.heads != key.heads && key.heads != 1)
+    query.heads = Dim::unknown();
+}
+
 Status infer_fused_attention(Inference& node) {
   const std::span<const int64_t> interleaved = node.attributes().integers("interleaved");
   if (interleaved.size() != 3) return invalid("\"interleaved\" must have 3 entries");
@@ -52,10 +64,11 @@ Status infer_fused_attention(Inference& node) {
   }
   MI_TRY(narrow_to_ranges(node, operands));
   HeadDims& query = operands[0];
-  const Dim& keys = operands[1].length;
+  broadcast_heads(query, operands[1], operands[2]);
+  Dim& keys = operands[1].length;
   for (const size_t input : {mask_input, visible_input}) {
     if (!node.has_input(input)) continue;
-    // An exporter's sizes seldom prove that a mask has no more rows than there are queries.
+    if (node.rank(input) > 0) keys = broadcast(keys, node.dim(input, -1)).value_or(keys);
     if (node.rank(input) > 1) {
       query.length = broadcast(query.length, node.dim(input, -2)).value_or(query.length);
     }
@@ -96,10 +109,17 @@ Attention<float> describe_attention(Call& call) {
                            .masking = call.attributes().flag("zero_nan")
                                           ? Masking::spelled_out_with_guard
                                           : Masking::spelled_out};
-  if (problem.query.length != problem.output.length) {  // One query, for each row of a mask.
-    problem.query.length = problem.output.length;
-    problem.query.row_stride = 0;
-  }
+  const auto repeat = [](int64_t& size, int64_t& stride, int64_t wanted) {
+    if (size != 1 || wanted == 1) return;
+    size = wanted;
+    stride = 0;
+  };
+  auto [query, key, value] = std::tie(problem.query, problem.key, problem.value);
+  repeat(query.length, query.row_stride, problem.output.length);
+  repeat(query.count, query.head_stride, problem.output.count);
+  repeat(key.length, key.row_stride, value.length);
+  repeat(key.count, key.head_stride, value.count);
+  repeat(value.count, value.head_stride, key.count);
   return problem;
 }
 

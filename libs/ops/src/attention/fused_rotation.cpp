@@ -1,7 +1,9 @@
 // What the passes make of rotary position embedding that an exporter has spelled out. Of the last
 // axis of x, the first "size" elements turn in pairs (a, b), to (a cos - b sin, b cos + a sin). The
-// tables have a column for each of those elements, or one for each pair, and broadcast otherwise.
+// tables have a column for each of those elements, or one for each pair. Along the other axes, the
+// tables and x broadcast.
 #include <algorithm>
+#include <array>
 
 #include "elementwise/broadcasting.h"
 #include "mi/ops/operator.h"
@@ -13,20 +15,27 @@ namespace {
 Status infer_fused_rotation(Inference& node) {
   MI_TRY(expect_rank(node, 0, "the input", 1, max_rank));
   MI_TRY(expect_rank(node, 1, "the cosines", 1, node.rank(0)));
-  MI_TRY(expect_shape(node, 2, "the sines", node.shape(1)));
+  MI_TRY(expect_rank(node, 2, "the sines", 1, node.rank(0)));
   const int64_t size = node.attributes().integer("size");
   const Dim& width = node.dim(0, -1);
   if (size <= 0 || size % 2 != 0 || (width.is_number() && width.number() < size)) {
     return invalid("{} elements of {} cannot turn in pairs", size, width);
   }
-  Dims tables = node.shape(0);
-  tables.back() = may_equal(node.dim(1, -1), size) ? size : size / 2;
-  if (!may_equal(node.dim(1, -1), tables.back())) {
-    return invalid("cosines of shape {} cannot turn {} elements", node.shape(1), size);
+  const Dim& columns = node.dim(1, -1);
+  if (!may_equal(columns, node.dim(2, -1)) ||
+      (!may_equal(columns, size) && !may_equal(columns, size / 2))) {
+    return invalid("tables of shapes {} and {} cannot turn {} elements", node.shape(1),
+                   node.shape(2), size);
   }
-  MI_TRY(expect_broadcast_to(node, 1, "the cosines", tables));
-  node.set_flops(product(node.shape(0)) * 3);
-  return infer_same_shape(node);
+  Dims shape = node.shape(0);
+  for (const size_t input : {1, 2}) {
+    Dims rows = node.shape(input);
+    rows.back() = 1;
+    MI_ASSIGN(shape, broadcast(shape, rows));
+  }
+  node.set_flops(product(shape) * 3);
+  node.set_shape(0, std::move(shape));
+  return {};
 }
 
 /// Pair i is at `i * step` and `apart` further on.
@@ -55,18 +64,23 @@ Status forward_fused_rotation(Call& call) {
   const bool interleaved = call.attributes().flag("interleaved");
   const Pairs pairs = interleaved ? Pairs{2, 1} : Pairs{1, size / 2};
   const Pairs table = call.input(1).dim(-1) == size ? pairs : Pairs{1, 0};
-  const Shape strides = broadcast_strides(call.input(1).shape(), x.rank());
+  Tensor& y = call.output(0);
+  std::array<Shape, 3> strides;
+  for (size_t input = 0; input < 3; ++input) {
+    strides[input] = broadcast_strides(call.input(input).shape(), y.rank());
+  }
   const auto turn_row = interleaved ? turn<2> : turn<1>;
-  call.pool().for_ranges(x.size() / width, width, [&](int64_t begin, int64_t end) {
+  call.pool().for_ranges(y.size() / width, width, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      int64_t offset = 0;
-      for (int64_t axis = x.rank() - 2, rest = row; axis >= 0; rest /= x.dim(axis--)) {
-        offset += rest % x.dim(axis) * strides[axis];
+      std::array rows{x.data<float>(), call.input(1).data<float>(), call.input(2).data<float>()};
+      for (int64_t axis = y.rank() - 2, rest = row; axis >= 0; rest /= y.dim(axis--)) {
+        for (size_t input = 0; input < 3; ++input) {
+          rows[input] += rest % y.dim(axis) * strides[input][axis];
+        }
       }
-      const float* from = x.data<float>() + row * width;
-      float* to = call.output(0).mutable_data<float>() + row * width;
-      turn_row(size / 2, from, pairs.apart, call.input(1).data<float>() + offset,
-               call.input(2).data<float>() + offset, table, to);
+      const auto [from, cosines, sines] = rows;
+      float* to = y.mutable_data<float>() + row * width;
+      turn_row(size / 2, from, pairs.apart, cosines, sines, table, to);
       std::copy(from + size, from + width, to + size);
     }
   });

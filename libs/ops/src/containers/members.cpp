@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "mi/ops/run_state.h"
 #include "shape/symbolic.h"
 
 namespace mi {
@@ -37,6 +38,10 @@ Result<const Tensor*> keep_copy(Call& call, const Tensor& tensor) {
 
 Status emit(Call& call, size_t slot, const Tensor& tensor) {
   if (!call.has_output(slot)) return {};
+  if (tensor.dtype() == DataType::sequence) {
+    call.output(slot) = run_state(call).sequences().share(tensor);
+    return {};
+  }
   MI_TRY(call.allocate_output(slot, tensor.dtype(), tensor.shape()));
   copy_elements(tensor, call.output(slot));
   return {};

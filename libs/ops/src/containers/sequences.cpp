@@ -1,15 +1,10 @@
 // Making, editing and reading sequences of tensors.
 
-#include <algorithm>
-
 #include "containers/members.h"
+#include "mi/ops/run_state.h"
 
 namespace mi {
 namespace {
-
-using Members = std::span<const Tensor*>;
-
-Members output_members(Call& call) { return call.output(0).mutable_values<const Tensor*>(); }
 
 /// The position in input `slot`, counted from the front, or else `last`, the highest one allowed.
 Result<int64_t> position_in(const Call& call, size_t slot, int64_t last) {
@@ -52,7 +47,8 @@ Status infer_construct(Inference& node) {
 
 Status construct(Call& call) {
   for (size_t slot = 0; slot < call.input_count(); ++slot) {
-    MI_ASSIGN(output_members(call)[slot], keep_copy(call, call.input(slot)));
+    MI_ASSIGN(call.output(0).mutable_data<const Tensor*>()[slot],
+              keep_copy(call, call.input(slot)));
   }
   return {};
 }
@@ -78,22 +74,20 @@ Status infer_insert(Inference& node) {
 }
 
 Status insert(Call& call) {
-  const auto before = call.input(0).members();
-  const Members after = output_members(call);
-  MI_ASSIGN(const int64_t position, position_in(call, 2, std::ssize(before)));
-  std::ranges::copy(before.first(position), after.begin());
-  MI_ASSIGN(after[position], keep_copy(call, call.input(1)));
-  std::ranges::copy(before.subspan(position), after.begin() + position + 1);
+  MI_ASSIGN(const int64_t position, position_in(call, 2, call.input(0).size()));
+  MI_ASSIGN(const Tensor* const member, keep_copy(call, call.input(1)));
+  call.output(0) = run_state(call).sequences().insert(call.input(0), position, member);
   return {};
 }
 
+// It sizes its output so that this can share the memory of the input.
 MI_REGISTER_OPERATOR({
     .name = "SequenceInsert",
     .signature = "(sequence: sequence, tensor: T, position: int64?) -> (longer: sequence)",
     .types = "T: tensor",
     .infer = infer_insert,
     .forward = insert,
-    .traits = {.accepts_unknown = true},
+    .traits = {.sizes_outputs = true, .accepts_unknown = true},
 });
 
 Status infer_erase(Inference& node) {
@@ -104,12 +98,10 @@ Status infer_erase(Inference& node) {
 }
 
 Status erase(Call& call) {
-  const auto before = call.input(0).members();
-  if (before.empty()) return invalid("cannot erase from an empty sequence");
-  MI_ASSIGN(const int64_t position, position_in(call, 1, std::ssize(before) - 1));
-  MI_TRY(call.allocate_output(0, DataType::sequence, {std::ssize(before) - 1}));
-  const auto rest = std::ranges::copy(before.first(position), output_members(call).begin()).out;
-  std::ranges::copy(before.subspan(position + 1), rest);
+  const Tensor& sequence = call.input(0);
+  if (sequence.size() == 0) return invalid("cannot erase from an empty sequence");
+  MI_ASSIGN(const int64_t position, position_in(call, 1, sequence.size() - 1));
+  call.output(0) = run_state(call).sequences().erase(sequence, position);
   return {};
 }
 

@@ -5,6 +5,7 @@
 #include "containers/members.h"
 #include "containers/slices.h"
 #include "mi/core/parse.h"
+#include "mi/ops/run_state.h"
 
 namespace mi {
 namespace {
@@ -67,13 +68,19 @@ Status Iterations::carry(std::span<const Tensor> values) {
   for (size_t i = 0; i < values.size(); ++i) {
     const Tensor& value = values[i];
     Tensor& input = inputs_[slots_.first_input + i];
-    Tensor& copy = copies_[count_ % 2][i];
+    if (value.data() == input.data() && value.dtype() == input.dtype() &&
+        value.shape() == input.shape())
+      continue;
+    std::swap(copies_[0][i], copies_[1][i]);
+    Tensor& copy = copies_[0][i];
     if (input.dtype() == DataType::optional && value.dtype() != DataType::optional) {
       MI_ASSIGN(const Tensor* const member, keep_copy(call_, value));
       MI_ASSIGN(copy, shallow_copy(Tensor::view(DataType::optional, {1}, &member)));
     } else if (value.dtype() != input.dtype()) {
       return invalid("carried value {} enters the body as {} but leaves as {}", i, input.dtype(),
                      value.dtype());
+    } else if (value.dtype() == DataType::sequence) {
+      copy = run_state(call_).sequences().share(value);
     } else if (copy.defined() && copy.shape() == value.shape()) {
       copy_elements(value, copy);
     } else {

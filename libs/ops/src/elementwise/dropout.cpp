@@ -3,6 +3,7 @@
 
 #include "mi/core/convert.h"
 #include "mi/ops/operator.h"
+#include "mi/ops/run_state.h"
 #include "shape/symbolic.h"
 
 namespace mi {
@@ -15,17 +16,24 @@ Status infer_dropout(Inference& node) {
   return infer_same_shape(node);
 }
 
-/// Uniform in [0, 1), from 53 bits. NumPy draws the same, so a seed gives ONNX's reference mask.
+/// Uniform in [0, 1), from 53 bits. NumPy draws the same, so a seed's first mask is ONNX's.
 double draw(std::mt19937& generator) {
   const auto high = static_cast<double>(generator() >> 5);
   const auto low = static_cast<double>(generator() >> 6);
   return (high * 0x1p26 + low) * 0x1p-53;
 }
 
+std::mt19937 generator_for(const Call& call) {
+  if (!call.attributes().has("seed")) return std::mt19937(std::random_device()());
+  const auto seed = static_cast<uint32_t>(call.attributes().integer("seed"));
+  const uint64_t count = run_state(call).count_call();
+  if (count == 0) return std::mt19937(seed);
+  std::seed_seq later{uint64_t{seed}, count, count >> 32};
+  return std::mt19937(later);
+}
+
 Status drop_at_random(Call& call, double ratio, bool* mask) {
-  const Attributes& attributes = call.attributes();
-  std::mt19937 generator(attributes.has("seed") ? static_cast<uint32_t>(attributes.integer("seed"))
-                                                : std::random_device()());
+  std::mt19937 generator = generator_for(call);
   return dispatch<float, double>(call.input(0).dtype(), [&]<class T>(T) {
     const std::span<const T> x = call.input(0).values<T>();
     T* y = call.output(0).mutable_data<T>();

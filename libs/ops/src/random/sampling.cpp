@@ -1,5 +1,5 @@
-// Random tensors. A node with a seed gives the same numbers each time it runs, whatever the machine
-// and the number of threads.
+// Random tensors. A node with a seed gives new numbers each time it runs, and the same series in
+// each session, whatever the machine and the number of threads.
 
 #include <unistd.h>
 
@@ -12,6 +12,7 @@
 #include "mi/core/convert.h"
 #include "mi/core/split_mix.h"
 #include "mi/ops/operator.h"
+#include "mi/ops/run_state.h"
 #include "nn/checks.h"
 
 namespace mi {
@@ -20,9 +21,11 @@ namespace {
 /// Numbers that can be drawn in any order.
 class RandomStream {
  public:
-  explicit RandomStream(const Attributes& attributes)
-      : start_(split_mix(attributes.has("seed") ? std::bit_cast<uint32_t>(attributes.real("seed"))
-                                                : fresh_seed())) {}
+  explicit RandomStream(const Call& call)
+      : start_(call.attributes().has("seed")
+                   ? split_mix(std::bit_cast<uint32_t>(call.attributes().real("seed")),
+                               run_state(call).count_call())
+                   : split_mix(fresh_seed())) {}
 
   /// In [0, 1), as a multiple of 2^-bits.
   double uniform(int64_t index, int bits = 53) const {
@@ -91,7 +94,7 @@ int mantissa_bits(DataType dtype) {
 }
 
 Status draw_uniform(Call& call) {
-  const RandomStream stream(call.attributes());
+  const RandomStream stream(call);
   const double low = call.attributes().real("low");
   const double width = call.attributes().real("high") - low;
   // With more bits than the type holds, a number just below 1 would round to it.
@@ -101,7 +104,7 @@ Status draw_uniform(Call& call) {
 }
 
 Status draw_normal(Call& call) {
-  const RandomStream stream(call.attributes());
+  const RandomStream stream(call);
   const double mean = call.attributes().real("mean");
   const double scale = call.attributes().real("scale");
   generate(call, [&](int64_t index) { return mean + scale * stream.normal(index); });
@@ -142,7 +145,7 @@ Status infer_bernoulli(Inference& node) {
 }
 
 Status draw_bernoulli(Call& call) {
-  const RandomStream stream(call.attributes());
+  const RandomStream stream(call);
   const auto* chances = call.input(0).data<double>();
   generate(call, [&](int64_t index) { return stream.uniform(index) < chances[index] ? 1.0 : 0.0; });
   return {};
@@ -181,7 +184,7 @@ Status draw_multinomial(Call& call) {
     }
     if (std::isnan(total)) return invalid("row {} has NaN or infinity, or no finite logit", row);
   }
-  const RandomStream stream(call.attributes());
+  const RandomStream stream(call);
   generate(call, [&](int64_t index) {
     const std::span<const double> own =
         totals.subspan(index / call.output(0).dim(1) * classes, classes);

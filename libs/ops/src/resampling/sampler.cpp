@@ -45,7 +45,7 @@ Taps taps_at(const Sampling& how, double coordinate, int64_t size) {
   for (int tap = 0; tap < taps_of(how.filter); ++tap) {
     const double pixel = cubic ? bring_inside(how, first + tap, size) : first + tap;
     if (std::isnan(pixel) || pixel < 0 || pixel >= size) continue;
-    const double distance = first + tap - coordinate;
+    const double distance = std::floor(coordinate) - coordinate + tap - (cubic ? 1 : 0);
     taps.pixels[taps.count] = static_cast<int64_t>(pixel);
     taps.weights[taps.count++] = cubic ? cubic_weight(distance, -0.75) : linear_weight(distance);
   }

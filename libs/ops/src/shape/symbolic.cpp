@@ -49,7 +49,7 @@ Dims unknown_sizes(int64_t rank) {
 }
 
 Dim better_known(const Dim& a, const Dim& b) {
-  return b.is_number() || involves_unknown(a) ? b : a;
+  return a.is_number() || involves_unknown(b) ? a : b;
 }
 
 Dim smaller(const Dim& a, const Dim& b) {

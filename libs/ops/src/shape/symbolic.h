@@ -24,7 +24,8 @@ Dim as_size(const Dim& value);
 /// Sizes of which only the number is known.
 Dims unknown_sizes(int64_t rank);
 
-/// Of two sizes that have to be equal, the one that says more.
+/// Of two sizes that have to be equal, the one that says more, or else the second: a cache and its
+/// new entries then share the sizes of those.
 Dim better_known(const Dim& a, const Dim& b);
 
 Dim smaller(const Dim& a, const Dim& b);

@@ -4,9 +4,6 @@
 
 namespace mi::passes {
 
-/// Makes a graph that multiplies in float16 compute in float32 from its inputs to its outputs.
-Status widen_float16(Graph& graph);
-
 /// Turns the ways in which a model may arrive quantised into int8 and block-wise layers. It must
 /// come before `fold_constants`, which would make floats of the weights.
 Status recognise_quantized_layers(Graph& graph);

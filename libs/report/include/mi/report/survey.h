@@ -24,9 +24,8 @@ struct Survey {
   Graph graph;
   std::vector<NodeId> order;
 
-  /// A clone of `graph` in which each size that the inputs leave open is 1, or 224 for the sides
-  /// of an image. Costs and plans are those of the sample. It is missing if the model does not
-  /// accept such sizes.
+  /// A clone of `graph` in which the inputs have their `sample_input_shapes`. Costs and plans are
+  /// those of the sample. It is missing if the model does not accept those sizes.
   std::optional<Graph> sample;
   /// What the sample assumes, such as "batch=1".
   std::vector<std::string> assumptions;

@@ -47,6 +47,10 @@ class Session {
     return run(std::span(inputs.begin(), inputs.size()));
   }
 
+  /// Runs count from 0, and this sets the number of the next. What a seeded node draws depends only
+  /// on its seed, on that number, and on how often the node has run within the run.
+  void set_run_number(int64_t number);
+
   /// Makes an output a state, which the session keeps and feeds to an input of the next run. `run`
   /// then gives an undefined tensor for that output. For that input it takes an undefined tensor,
   /// to go on, or a value to start from, as the first run must. A run that fails does not advance

@@ -1,0 +1,96 @@
+"""What passes between nodes loses nothing that the model does not ask it to lose."""
+
+import numpy as np
+import pytest
+from graph_text import parsed
+from pitfalls import floats, ints
+
+both_levels = pytest.mark.parametrize("level", ["-O0", "-O1"])
+
+# The square of the first is past float16's largest number, 65,504.
+LARGE = np.float16([300, -2])
+BRANCH = "{0} () => (float16[2] {0}_y) {{ {0}_y = {1} }}"
+SQUARE_AND_ROOT = {
+    "plain": "q = Mul(x, x) y = Sqrt(q)",
+    "moved": "q = Mul(x, x) c = Concat<axis=0>(q, x) g = Gather(c, both) y = Sqrt(g)",
+    "into_a_branch": f"q = Mul(x, x) y = If<then_branch = {BRANCH.format('a', 'Sqrt(q)')}, "
+    f"else_branch = {BRANCH.format('b', 'Neg(q)')}>(go)",
+    "out_of_a_branch": f"q = If<then_branch = {BRANCH.format('a', 'Mul(x, x)')}, "
+    f"else_branch = {BRANCH.format('b', 'Neg(x)')}>(go) y = Sqrt(q)",
+    "through_a_sequence": "q = Mul(x, x) e = SequenceEmpty<dtype=10>() s = SequenceInsert(e, q) "
+    "a = SequenceAt(s, zero) y = Sqrt(a)",
+    "folded": "q = Mul(w, w) d = Div(q, x) y = Abs(d)",
+}
+
+
+@both_levels
+@pytest.mark.parametrize("nodes", SQUARE_AND_ROOT)
+def test_float16_does_not_overflow_between_nodes(run, nodes, level):
+    weights = {"w": LARGE, "both": ints([0, 1]), "zero": ints(0)}
+    model = parsed("float16[2] x, bool go", SQUARE_AND_ROOT[nodes], **weights)
+    y = run(model, level, x=LARGE, go=np.array(True))["y"]
+    np.testing.assert_array_equal(y, np.abs(LARGE), strict=True)
+
+
+@both_levels
+def test_bfloat16_does_not_round_between_nodes(run, level):
+    nodes = "a = Cast<to=16>(x) b = Cast<to=16>(w) s = Add(a, b) d = Sub(s, b) y = Cast<to=1>(d)"
+    assert run(parsed("float[1] x", nodes, w=floats([1024])), level, x=floats([1]))["y"] == 1
+
+
+@both_levels
+def test_a_loop_carries_float16_unrounded(run, level):
+    # In float16, 2048 + 1 is 2048.
+    body = "b (int64 i, bool c, float16[1] v) => (bool d, float16[1] w) "
+    body += "{ d = Identity(c) w = Add(v, one) }"
+    weights = {"n": ints(4), "one": np.float16([1])}
+    model = parsed("float16[1] x", f"y = Loop<body = {body}>(n, , x)", **weights)
+    assert run(model, level, x=np.float16([2048]))["y"] == 2052
+
+
+@both_levels
+def test_a_cast_and_an_output_still_round(run, level):
+    nodes = "h = Cast<to=10>(x) s = Sub(h, w) y = Cast<to=1>(s) q = Mul(h, h) z = Div(q, h)"
+    model = parsed("float[1] x", nodes, "y q z", w=np.float16([2048]))
+    found = run(model, level, x=floats([2048.75]))
+    assert (found["y"], found["q"], found["z"]) == (0, np.inf, 2048)
+
+
+LOGITS = floats([[0, -90, -500], [-1000, 0, -20]])
+WIDE = LOGITS.astype(float)
+LOG_SOFTMAX = WIDE - np.logaddexp.reduce(WIDE, 1, keepdims=True)
+LOGARITHMS = {
+    "softmax": ("p = Softmax(x) y = Log(p)", 18, LOG_SOFTMAX),
+    "transposed": ("p = Softmax(x) t = Transpose(p) y = Log(t)", 18, LOG_SOFTMAX.T),
+    "picked": ("p = Softmax(x) g = Gather<axis=1>(p, two) y = Log(g)", 18, LOG_SOFTMAX[:, 2]),
+    "flattened": ("p = Softmax<axis=0>(x) y = Log(p)", 11, WIDE - np.logaddexp.reduce(WIDE.flat)),
+    "sigmoid": ("p = Sigmoid(x) y = Log(p)", 18, -np.logaddexp(0, -WIDE)),
+}
+
+
+@both_levels
+@pytest.mark.parametrize("outputs", ["y", "y p"])
+@pytest.mark.parametrize("case", LOGARITHMS)
+def test_the_logarithm_of_a_tiny_probability_is_finite(run, case, outputs, level):
+    nodes, opset, expected = LOGARITHMS[case]
+    model = parsed("float[2,3] x", nodes, outputs, opset, two=ints(2))
+    np.testing.assert_allclose(run(model, level, x=LOGITS)["y"], expected, 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "x, w, scales",
+    [(1e-30, 1e30, [1e20]), (1e30, 1e-25, [1e-25]), (1e-30, 1, [1e30, 1e30]), (2, 3, [0, 1e30])],
+)
+def test_scales_fold_only_into_weights_that_can_hold_them(run, x, w, scales):
+    steps = " ".join(f"v{k + 1} = Mul(v{k}, s{k})" for k in range(len(scales)))
+    weights = {f"s{k}": floats([scale]) for k, scale in enumerate(scales)}
+    nodes = f"v0 = MatMul(x, w) {steps} y = Identity(v{len(scales)})"
+    y = run(parsed("float[1,1] x", nodes, w=floats([[w]]), **weights), x=floats([[x]]))["y"]
+    np.testing.assert_allclose(y, x * w * np.prod(scales), 1e-5)
+
+
+def test_attention_keeps_extreme_scales_where_they_are(run):
+    nodes = "a = Mul(q, s) b = Mul(k, s) p = MatMul(a, b) w = Softmax(p) y = MatMul(w, v)"
+    model = parsed("float[1,1,1] q, float[1,1,2] k, float[1,2,1] v", nodes, s=floats(1e-25))
+    found = run(model, q=floats([[[1e25]]]), k=floats([[[1e25, 0]]]), v=floats([[[1], [0]]]))
+    np.testing.assert_allclose(found["y"], np.e / (np.e + 1), 1e-5)
