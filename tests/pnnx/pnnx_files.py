@@ -43,3 +43,17 @@ def write_model(folder, text, weights=None, write_archive=write_zip64):
 def type_of(array):
     kind = "bool" if array.dtype == bool else f"{array.dtype.kind}{array.dtype.itemsize * 8}"
     return f"({','.join(map(str, array.shape))}){kind}"
+
+
+def one_operator(folder, operator, *inputs, outputs=1, **weights):
+    """`operator` is a type and then its settings. Its operands are x0, x1, ... and y0, y1, ..."""
+    kind, _, settings = operator.partition(" ")
+    sources = " ".join(f"x{index}" for index in range(len(inputs)))
+    names = " ".join(f"y{index}" for index in range(outputs))
+    settings += "".join(f" @{key}={type_of(array)}" for key, array in weights.items())
+    text = param_text(
+        *(f"pnnx.Input in{i} 0 1 x{i} #x{i}={type_of(x)}" for i, x in enumerate(inputs)),
+        f"{kind} op {len(inputs)} {outputs} {sources} {names} {settings}",
+        f"pnnx.Output output {outputs} 0 {names}",
+    )
+    return write_model(folder, text, {f"op.{key}": array for key, array in weights.items()})

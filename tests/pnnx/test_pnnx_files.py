@@ -139,10 +139,10 @@ def test_a_damaged_archive_is_refused(tmp_path, mi_import, damage, saying):
     mi_import.refuses(model, "-o", tmp_path / "model.mi", code=3, saying=saying)
 
 
-def test_a_missing_or_compressed_archive_is_named(tmp_path, mi_import):
+def test_a_compressed_archive_is_read_and_a_missing_one_is_named(tmp_path, mi_import):
     model = write_model(tmp_path, MLP, WEIGHTS)
     write_classic(model.with_suffix(".bin"), WEIGHTS, zipfile.ZIP_DEFLATED)
-    mi_import.refuses(model, "--check", code=4, saying="model.pnnx.bin is compressed")
+    expect_every_way(model, {"in0": ROWS[:1]}, [RESULT[:1]])
     model.with_suffix(".bin").unlink()
     mi_import.refuses(model, "--check", code=3, saying="model.pnnx.bin")
 

@@ -4,26 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from pnnx_files import param_text, type_of, write_model
+from pnnx_files import one_operator, param_text, write_model
 from support.every_way import expect_every_way
 from support.onnx_models import random_floats
 
 X = random_floats(2, 4, 6, 6)
 CHANNELS = random_floats(4, seed=1)
 PER_CHANNEL = CHANNELS[:, None, None]
-
-
-def one_operator(folder, operator, x, outputs=1, **weights):
-    """`operator` is a type and then its settings."""
-    kind, _, settings = operator.partition(" ")
-    names = " ".join(f"y{index}" for index in range(outputs))
-    settings += "".join(f" @{key}={type_of(array)}" for key, array in weights.items())
-    text = param_text(
-        f"pnnx.Input input 0 1 x #x={type_of(x)}",
-        f"{kind} op 1 {outputs} x {names} {settings}",
-        f"pnnx.Output output {outputs} 0 {names}",
-    )
-    return write_model(folder, text, {f"op.{key}": array for key, array in weights.items()})
 
 
 def normalised(x, axes):

@@ -1,7 +1,8 @@
 """Checks the tools against PyTorch on networks that pnnx converted, at batch 1 and 8.
 
 Each network is converted twice: for batch 1, to be resized by --shape, and with a symbolic batch.
-The largest error may be 1e-4 of the largest output. The exit code is 1 if any is more.
+The largest error may be 1e-4 of the largest output. The "sweep" then runs every operator by itself,
+with awkward values and each of its arguments. The exit code is 1 if any answer is wrong.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo import accuracy, catalogue, tools
-from zoo.pnnx_check import convert, networks
+from zoo.pnnx_check import cases, convert, networks, sweep
 
 ROUNDS = 5
 
@@ -58,12 +59,14 @@ def check(folder: Path, scratch: Path, seconds: float | None) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/check-pnnx", description=__doc__)
-    names = list(networks.NETWORKS)
+    names = [*networks.NETWORKS, "sweep"]
     parser.add_argument("networks", nargs="*", metavar="NETWORK", help=f"of {' '.join(names)}")
     catalogue.add_folder_argument(parser)
     parser.add_argument(
         "--seconds", type=float, help="also time each beside its ONNX export, in turns this long"
     )
+    parser.add_argument("--calls", default="", metavar="REGEX", help="sweep only these calls")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list the refused calls too")
     arguments = parser.parse_args()
     for name in set(arguments.networks) - set(names):
         parser.error(f"{name} is not one of {', '.join(names)}")
@@ -71,6 +74,9 @@ def main() -> None:
     warnings.simplefilter("ignore")
     passed = True
     for name in arguments.networks or names:
+        if name == "sweep":
+            passed &= sweep.sweep(cases.all_calls(), arguments.calls, arguments.verbose)
+            continue
         folder = arguments.folder / "pnnx" / name
         if not folder.exists():
             convert.convert(name, folder)

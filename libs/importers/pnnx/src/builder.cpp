@@ -49,6 +49,13 @@ ValueId Builder::scalar(double number, DataType dtype) {
   return cast(constant(Tensor::scalar(number)), dtype);
 }
 
+ValueId Builder::number(const Tensor& exact) {
+  const ValueId id =
+      cast(constant(exact), is_floating(exact.dtype()) ? DataType::float32 : exact.dtype());
+  if (id) numbers_[id] = exact;
+  return id;
+}
+
 ValueId Builder::add(std::string_view op, const Values& inputs, Attributes attributes) {
   return add_with_outputs(1, op, inputs, std::move(attributes))[0];
 }
@@ -68,7 +75,7 @@ Values Builder::add_with_outputs(size_t count, std::string_view op, const Values
 ValueId Builder::cast(ValueId x, DataType dtype) {
   if (!ok() || this->dtype(x) == dtype) return x;
   if (value(x).constant && value(x).data.defined() && is_numeric(dtype)) {
-    const Result<Tensor> converted = convert(value(x).data, dtype);
+    const Result<Tensor> converted = convert(is_number(x) ? numbers_.at(x) : value(x).data, dtype);
     return converted.ok() ? constant(*converted) : fail(converted.status());
   }
   return add("Cast", {x}, {{"to", static_cast<int64_t>(dtype)}});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,9 @@ class Builder {
   ValueId constant(const Tensor& tensor);
   ValueId scalar(double number, DataType dtype);
   ValueId scalar_like(double number, ValueId like) { return scalar(number, dtype(like)); }
+  /// A Python number: a bool, an int64, or a float32 that keeps all its digits when it is cast.
+  ValueId number(const Tensor& exact);
+  bool is_number(ValueId id) const { return numbers_.contains(id); }
   ValueId list(const Integers& numbers) { return constant(Tensor::vector(numbers)); }
 
   // Nodes.
@@ -71,6 +75,7 @@ class Builder {
   ImporterContext& context_;
   std::string_view owner_;
   Status status_;
+  std::map<ValueId, Tensor> numbers_;
 };
 
 /// The numbers from `first` up to, not including, `last`.

@@ -54,6 +54,7 @@ class Evaluator {
       calls_.push_back({"", ']'});
     } else if (!word.empty() && skip('(')) {
       calls_.push_back({word, ')'});
+      if (word == "int") ++open_casts_;
     } else if ((word == "log1p" || word == "expm1") && skip(',')) {
       calls_.push_back({word});  // pnnx writes these two without brackets.
     } else {
@@ -86,7 +87,7 @@ class Evaluator {
       tuple_ = std::move(items);
       return {};
     }
-    items = promote(layer_, std::move(items));
+    items = promote(layer_, items);
     for (ValueId& item : items) {
       item = layer_.unsqueeze(item, {0});
     }
@@ -102,9 +103,19 @@ class Evaluator {
     }
     if (function == "size" && arguments.size() == 1) return layer_.shape_of(arguments[0]);
     if (function == "int" && arguments.size() == 1) {
+      --open_casts_;
       return layer_.cast(arguments[0], DataType::int64);
     }
-    return apply_function(layer_, function, arguments);
+    return apply_function(
+        layer_, is_rounded_division(function, arguments) ? "floor_divide" : function, arguments);
+  }
+
+  /// pnnx writes a division with rounding_mode="floor" as a plain one. Among integers, it shows in
+  /// a result that is an integer although nothing casts it.
+  bool is_rounded_division(std::string_view function, const Values& arguments) {
+    const auto is_real = [&](ValueId id) { return is_floating(layer_.dtype(id)); };
+    return function == "div" && is_integer(layer_.declared_dtype()) && open_casts_ == 0 &&
+           std::ranges::none_of(arguments, is_real);
   }
 
   Layer& layer_;
@@ -112,6 +123,8 @@ class Evaluator {
   /// The first stands for the whole expression.
   std::vector<Call> calls_{1};
   std::optional<Values> tuple_;
+  /// How many of the calls are of "int".
+  int64_t open_casts_ = 0;
 };
 
 }  // namespace

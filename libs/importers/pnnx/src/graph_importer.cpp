@@ -59,7 +59,9 @@ GraphImporter::GraphImporter(Graph& graph, const ParamFile& file, const std::str
     }
     for (const std::string_view name : line.outputs) {
       operands_[name].values = {ValueId()};
-      if (file.declared.contains(name)) operands_[name].declared = file.declared.at(name).shape;
+      if (!file.declared.contains(name)) continue;
+      operands_[name].declared = file.declared.at(name).shape;
+      operands_[name].declared_dtype = file.declared.at(name).dtype;
     }
   }
 }
@@ -121,8 +123,9 @@ Result<ValueId> GraphImporter::as_declared(Layer& layer, std::string_view operan
   const Type& inferred = layer.value(id).type;
   // Some versions of pnnx give a scalar the shape (1).
   const bool is_scalar = inferred.shape == Dims() && declared.shape == Dims{1};
-  if (shapes_are_as_declared_ && inferred.shape && !is_scalar &&
-      !may_equal(*inferred.shape, *declared.shape)) {
+  const bool has_other_shape = shapes_are_as_declared_ && inferred.shape && !is_scalar &&
+                               !may_equal(*inferred.shape, *declared.shape);
+  if (has_other_shape || (is_floating(inferred.dtype) && is_integer(declared.dtype))) {
     return invalid("it gives {}, but operand {} is declared as {}", inferred, quoted(operand),
                    declared);
   }

@@ -15,6 +15,8 @@ constexpr std::pair<std::string_view, DataType> torch_types[] = {
     {"torch.uint8", DataType::uint8},   {"torch.bool", DataType::boolean},
 };
 
+constexpr std::string_view operand_roles[] = {"input", "other", "query", "key", "value"};
+
 }  // namespace
 
 Layer::Layer(ImporterContext& context, const Line& line, const ByName<Operand>& operands,
@@ -31,9 +33,11 @@ bool Layer::is_wanted(size_t output) const {
   return output < line_.outputs.size() && operands_.at(line_.outputs[output]).is_read;
 }
 
-const std::optional<Dims>& Layer::declared_output() const {
-  return operands_.at(line_.outputs[0]).declared;
+const std::optional<Dims>& Layer::declared_output(size_t index) const {
+  return operands_.at(line_.outputs[index]).declared;
 }
+
+DataType Layer::declared_dtype() const { return operands_.at(line_.outputs[0]).declared_dtype; }
 
 const Operand& Layer::operand(size_t index) {
   static const Operand missing = {.values = {ValueId()}};
@@ -54,16 +58,25 @@ ValueId Layer::input(size_t index) {
 Values Layer::remaining_inputs() {
   Values found;
   for (size_t index = 0; index < is_taken_.size(); ++index) {
-    if (!is_taken_[index]) found.push_back(input(index));
+    const auto is_argument = [&](const auto& role) {
+      return role.second == line_.inputs[index] && !asked_.contains(role.first) &&
+             std::ranges::count(operand_roles, role.first) == 0;
+    };
+    if (is_taken_[index] || std::ranges::any_of(line_.roles, is_argument)) continue;
+    found.push_back(input(index));
   }
   return found;
 }
 
 std::optional<std::string_view> Layer::parameter(std::string_view key) {
   asked_.insert(key);
-  const auto found = line_.parameters.find(key);
-  if (found == line_.parameters.end() || found->second == "None") return std::nullopt;
-  return found->second;
+  if (line_.roles.contains(key)) {
+    const Operand& given = operands_.at(line_.roles.at(key));
+    if (given.is_tuple) fail(unsupported("\"{}\" is a tuple", key));
+    if (given.is_string()) return given.text;
+  }
+  if (!line_.parameters.contains(key) || written(key) == "None") return std::nullopt;
+  return written(key);
 }
 
 ValueId Layer::given_tensor(std::string_view key) {
@@ -85,23 +98,36 @@ void Layer::fail_as_not(std::string_view key, std::string_view kind) {
   fail(invalid("\"{}\" must be {}, but is {}", key, kind, quoted(parameter(key).value_or("not"))));
 }
 
+std::string_view Layer::written(std::string_view key) const {
+  const auto found = line_.parameters.find(key);
+  return found == line_.parameters.end() ? "" : found->second;
+}
+
 bool Layer::has(std::string_view key) {
-  return given_tensor(key) || !list_items(parameter(key).value_or("()")).empty();
+  const Operand* given = line_.roles.contains(key) ? &operands_.at(line_.roles.at(key)) : nullptr;
+  const bool is_written =
+      line_.parameters.contains(key) && written(key) != "None" && !list_items(written(key)).empty();
+  // A string has no value, but it is not None.
+  const bool is_given =
+      given != nullptr && (given->is_tuple || given->values[0] || given->is_string());
+  if (is_written || is_given || weights_.contains(key)) return true;
+  given_tensor(key);
+  return false;
 }
 
 ValueId Layer::literal(std::string_view text) {
-  if (text == "True" || text == "False") return constant(Tensor::scalar(text == "True"));
-  if (const auto number = parse_integer(text)) return constant(Tensor::scalar(*number));
-  if (const auto number = parse_real(text)) return scalar(*number, DataType::float32);
+  if (text == "True" || text == "False") return number(Tensor::scalar(text == "True"));
+  if (const auto whole = parse_integer(text)) return number(Tensor::scalar(*whole));
+  if (const auto real = parse_real(text)) return number(Tensor::scalar(*real));
   return {};
 }
 
 ValueId Layer::optional_tensor(std::string_view key) {
   if (const ValueId given = given_tensor(key)) return given;
-  const auto written = parameter(key);
-  const ValueId number = written ? literal(*written) : ValueId();
-  if (written && !number) fail_as_not(key, "a number");
-  return number;
+  const auto text = parameter(key);
+  const ValueId scalar = text ? literal(*text) : ValueId();
+  if (text && !scalar) fail_as_not(key, "a number");
+  return scalar;
 }
 
 ValueId Layer::tensor(std::string_view key) {
@@ -132,14 +158,14 @@ ValueId Layer::sizes(std::string_view key) {
 }
 
 bool Layer::flag(std::string_view key, bool fallback) {
-  const std::string_view written = text(key, fallback ? "True" : "False");
-  if (written != "True" && written != "False") fail_as_not(key, "True or False");
-  return written == "True";
+  const std::string_view word = text(key, fallback ? "True" : "False");
+  if (word != "True" && word != "False") fail_as_not(key, "True or False");
+  return word == "True";
 }
 
 std::string_view Layer::text(std::string_view key, std::optional<std::string_view> fallback) {
   if (given_tensor(key)) fail(unsupported("\"{}\" must be known at import", key));
-  if (const auto written = parameter(key)) return *written;
+  if (const auto word = parameter(key)) return *word;
   if (!fallback) fail_as_missing(key);
   return fallback.value_or("");
 }
@@ -196,7 +222,7 @@ Integers Layer::per_axis(std::string_view key, int64_t count, std::optional<int6
 }
 
 DataType Layer::element_type(DataType fallback) {
-  if (!has("dtype")) return fallback;
+  if (!has("dtype")) return declared_dtype() == DataType::undefined ? fallback : declared_dtype();
   for (const auto& [name, dtype] : torch_types) {
     if (text("dtype") == name) return dtype;
   }

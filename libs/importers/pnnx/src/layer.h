@@ -15,7 +15,10 @@ struct Operand {
   std::string_view text;
   /// The shape in the file, if it gives one.
   std::optional<Dims> declared;
+  DataType declared_dtype = DataType::undefined;
   bool is_read = false;
+
+  bool is_string() const { return !text.empty() && text != "None"; }
 };
 
 /// One line of the file while it is converted: its arguments, and a builder for its nodes.
@@ -35,19 +38,25 @@ class Layer : public Builder {
   int64_t spatial_rank() const { return line_.type[line_.type.size() - 2] - '0'; }
   /// Whether the line has this output and another line reads it.
   bool is_wanted(size_t output) const;
-  /// The shape that the file gives its first output.
-  const std::optional<Dims>& declared_output() const;
+  /// The shape that the file gives an output.
+  const std::optional<Dims>& declared_output(size_t index = 0) const;
+  /// The element type that the file gives its first output, or else undefined.
+  DataType declared_dtype() const;
 
   // Operands, by position.
 
   const Operand& operand(size_t index);
   ValueId input(size_t index = 0);
-  /// The inputs that have no role, or whose role has not been asked for so far.
+  /// The inputs that have not been read so far, except for arguments: those with a role other than
+  /// the usual ones of operands, such as "input" and "other".
   Values remaining_inputs();
 
   // Arguments, by name.
 
+  /// Asking does not count as reading an argument that is there.
   bool has(std::string_view key);
+  /// The text of a parameter, even if it is "None". Empty if the line has no such parameter.
+  std::string_view written(std::string_view key) const;
   /// An empty handle if it is absent. A number becomes a scalar.
   ValueId optional_tensor(std::string_view key);
   ValueId tensor(std::string_view key);
@@ -75,9 +84,10 @@ class Layer : public Builder {
   /// Fails if the converter has not looked at every argument and input.
   void refuse_leftovers();
 
-  /// An operator that takes its argument as "dtype=torch.float" has this element type.
+  /// The element type of an operator that takes one as "dtype=torch.float". pnnx often drops that
+  /// argument, and then only the declared type of the result tells.
   DataType element_type(DataType fallback);
-  /// The scalar that `text` spells: a float32, an int64 or a bool. Empty if it spells none.
+  /// The `number` that `text` spells. Empty if it spells none.
   ValueId literal(std::string_view text);
 
  private:

@@ -176,6 +176,10 @@ Result<ParamFile> parse_param_file(std::string_view text) {
   return file;
 }
 
+bool is_declared_alike(const Dim& a, const Dim& b) {
+  return a.is_number() || b.is_number() ? a == b : true;
+}
+
 std::optional<int64_t> parse_integer(std::string_view text) { return read_number<int64_t>(text); }
 
 std::optional<double> parse_real(std::string_view text) { return read_number<double>(text); }

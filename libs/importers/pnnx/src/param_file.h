@@ -39,6 +39,10 @@ struct ParamFile {
 /// Errors name the line.
 Result<ParamFile> parse_param_file(std::string_view text);
 
+/// Whether two declared sizes can be the same one. An open size differed between pnnx's examples,
+/// and a number did not.
+bool is_declared_alike(const Dim& a, const Dim& b);
+
 /// Nothing unless all of `text` is such a number.
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);

@@ -1,25 +1,18 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 
 #include "mi/graph/constant.h"
 #include "mi/graph/type.h"
+#include "mi/io/zip.h"
 
 namespace mi::pnnx {
 
-/// The .pnnx.bin file beside a .pnnx.param file: a ZIP archive whose entries are not compressed.
-/// It is opened when the first weight is asked for, so a model without weights needs none.
+/// The .pnnx.bin file beside a .pnnx.param file: a ZIP archive with a member for each weight. It is
+/// opened when the first weight is asked for, so a model without weights needs none.
 class WeightArchive {
  public:
-  struct Entry {
-    int64_t offset = 0;
-    int64_t size = 0;
-    uint32_t checksum = 0;
-    bool compressed = false;
-  };
-
   explicit WeightArchive(std::string param_path) : param_path_(std::move(param_path)) {}
 
   /// A lazy constant, which checks its checksum as it loads. `type` must be concrete.
@@ -30,7 +23,8 @@ class WeightArchive {
 
   std::string param_path_;
   std::string path_;
-  std::optional<std::map<std::string, Entry>> entries_;
+  std::shared_ptr<const ZipArchive> archive_;
+  std::map<std::string, size_t> indices_;
 };
 
 }  // namespace mi::pnnx

@@ -18,7 +18,6 @@ struct Plain {
 constexpr Plain plain_activations[] = {
     {"CELU", "celu", "Celu", "alpha", "alpha", 1},
     {"ELU", "elu", "Elu", "alpha", "alpha", 1},
-    {"Hardshrink", "hardshrink", "Shrink", "lambd", "lambd", 0.5},
     {"Hardswish", "hardswish", "HardSwish"},
     {"LeakyReLU", "leaky_relu", "LeakyRelu", "negative_slope", "alpha", 0.01},
     {"Mish", "mish", "Mish"},
@@ -41,7 +40,7 @@ Values plain(Layer& layer) {
   return {layer.add(activation.op, {layer.input()}, attributes)};
 }
 MI_REGISTER_PNNX_OPERATOR(
-    "nn.CELU F.celu nn.ELU F.elu nn.Hardshrink F.hardshrink nn.Hardswish F.hardswish "
+    "nn.CELU F.celu nn.ELU F.elu nn.Hardswish F.hardswish "
     "nn.LeakyReLU F.leaky_relu nn.Mish F.mish nn.ReLU F.relu nn.SELU F.selu nn.Sigmoid F.sigmoid "
     "nn.Softsign F.softsign nn.Tanh F.tanh",
     plain);
@@ -110,9 +109,21 @@ Values log_sigmoid(Layer& layer) {
 }
 MI_REGISTER_PNNX_OPERATOR("nn.LogSigmoid F.logsigmoid", log_sigmoid);
 
+// ONNX's Shrink would make zero of a NaN.
+
+Values hardshrink(Layer& layer) {
+  const ValueId x = layer.input();
+  const ValueId width = layer.scalar_like(layer.real("lambd", 0.5), x);
+  const ValueId is_small = layer.add("LessOrEqual", {layer.add("Abs", {x}), width});
+  return {layer.add("Where", {is_small, layer.scalar_like(0, x), x})};
+}
+MI_REGISTER_PNNX_OPERATOR("nn.Hardshrink F.hardshrink", hardshrink);
+
 Values softshrink(Layer& layer) {
-  const float width = layer.real("lambd", 0.5);
-  return {layer.add("Shrink", {layer.input()}, {{"lambd", width}, {"bias", width}})};
+  const ValueId x = layer.input();
+  const double width = layer.real("lambd", 0.5);
+  const Values clipped = {x, layer.scalar_like(-width, x), layer.scalar_like(width, x)};
+  return {layer.add("Sub", {x, layer.add("Clip", clipped)})};
 }
 MI_REGISTER_PNNX_OPERATOR("nn.Softshrink F.softshrink", softshrink);
 

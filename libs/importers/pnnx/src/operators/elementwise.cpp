@@ -1,6 +1,9 @@
 // Arithmetic outside expressions, selection, casts, and operators that make or pass on a tensor.
 
+#include <cmath>
+
 #include "arithmetic.h"
+#include "mi/core/convert.h"
 #include "registry.h"
 
 namespace mi::pnnx {
@@ -25,9 +28,9 @@ MI_REGISTER_PNNX_OPERATOR(
 /// `input + value * first * second`, or the same with a quotient.
 Values add_scaled(Layer& layer) {
   const std::string_view function = layer.line().type.ends_with("mul") ? "mul" : "div";
-  const ValueId term = apply_function(layer, function, {layer.input(1), layer.input(2)});
-  const ValueId scaled = apply_function(layer, "mul", {term, layer.input(3)});
-  return {apply_function(layer, "add", {layer.input(0), scaled})};
+  const ValueId scaled = apply_function(layer, "mul", {layer.input(1), layer.input(3)});
+  const ValueId term = apply_function(layer, function, {scaled, layer.input(2)});
+  return {apply_function(layer, "add", {layer.input(0), term})};
 }
 MI_REGISTER_PNNX_OPERATOR("aten::addcmul aten::addcdiv", add_scaled);
 
@@ -35,8 +38,11 @@ Values clamp(Layer& layer) {
   ValueId x = layer.input();
   const ValueId low = layer.optional_tensor("min");
   const ValueId high = layer.optional_tensor("max");
+  // Clip ignores a bound of NaN, which PyTorch spreads.
   const auto suits_clip = [&](ValueId bound) {
-    return !bound || (layer.rank(bound) == 0 && is_floating(layer.dtype(x)));
+    const Tensor& known = layer.value(bound).data;
+    return !bound || (is_floating(layer.dtype(x)) && known.defined() && known.rank() == 0 &&
+                      is_numeric(known.dtype()) && !std::isnan(element_as<double>(known)));
   };
   if (suits_clip(low) && suits_clip(high)) {
     return {layer.add("Clip", {x, layer.weight("min", x), layer.weight("max", x)})};
@@ -105,8 +111,18 @@ MI_REGISTER_PNNX_OPERATOR(
 Values arange(Layer& layer) {
   const ValueId start = layer.has("start") ? layer.tensor("start") : layer.literal("0");
   const ValueId step = layer.has("step") ? layer.tensor("step") : layer.literal("1");
-  const ValueId range = layer.add("Range", promote(layer, {start, layer.tensor("end"), step}));
-  return {layer.cast(range, layer.element_type(layer.dtype(range)))};
+  Values bounds = {start, layer.tensor("end"), step};
+  const DataType given = layer.dtype(promote(layer, bounds)[0]);
+  const DataType dtype = layer.element_type(given);
+  if (is_floating(given) && !is_floating(dtype) && dtype != DataType::int64) {
+    return {layer.fail(unsupported("a range of {} needs whole bounds", dtype))};
+  }
+  // PyTorch counts real steps in float64.
+  const bool is_real = is_floating(given) && is_floating(dtype);
+  for (ValueId& bound : bounds) {
+    bound = layer.cast(bound, is_real ? DataType::float64 : DataType::int64);
+  }
+  return {layer.cast(layer.add("Range", bounds), dtype)};
 }
 MI_REGISTER_PNNX_OPERATOR("torch.arange", arange);
 

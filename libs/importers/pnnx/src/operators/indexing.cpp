@@ -26,33 +26,80 @@ ValueId open_ended(Layer& layer, ValueId ends) {
   return layer.list(*numbers);
 }
 
-/// Whether selecting from and slicing these axes can give the shape that the file declares.
-bool fits_declared(Layer& layer, const Integers& axes, const Integers& selects) {
-  const std::optional<Dims>& input = layer.operand(0).declared;
-  if (!input || !layer.declared_output()) return false;
-  Dims kept;
-  for (const int64_t axis : range_of(0, std::ssize(*input))) {
-    const auto named = std::ranges::find(axes, axis);
-    if (named == axes.end()) {
-      kept.push_back((*input)[axis]);
-    } else if (selects[named - axes.begin()] == unbounded) {
-      kept.push_back(Dim::unknown());
-    }
-  }
-  return may_equal(kept, *layer.declared_output());
+/// What a Tensor.slice of several axes does to each: it takes one index, or else a range.
+struct Subscripts {
+  Integers selects;
+  Integers steps;
+  ValueId starts;
+  ValueId ends;
+};
+
+/// How many of `size` elements the range at `index` takes.
+Dim range_length(Layer& layer, const Subscripts& all, size_t index, const Dim& size) {
+  const auto bound = [&](ValueId bounds) -> std::optional<int64_t> {
+    const Dims known = layer.known_elements(bounds).value_or(Dims());
+    if (index >= known.size() || !known[index].is_number()) return std::nullopt;
+    const int64_t place = known[index].number();
+    return std::clamp<int64_t>(place < 0 ? place + size.number() : place, 0, size.number());
+  };
+  if (!size.is_number() || all.steps[index] < 1) return Dim::unknown();
+  const std::optional<int64_t> start = bound(all.starts);
+  const std::optional<int64_t> end = bound(all.ends);
+  if (!start || !end) return Dim::unknown();
+  return ceil_div(std::max<int64_t>(*end - *start, 0), all.steps[index]);
 }
 
-/// Old versions of pnnx number each axis as if those selected before it were gone already.
-Integers axes_of_input(Layer& layer, const Integers& written, const Integers& selects) {
+/// Whether subscripts for these axes can give the shape that the file declares.
+bool fits_declared(Layer& layer, const Integers& axes, const Subscripts& all) {
+  const Dims input = layer.operand(0).declared.value_or(layer.dims(layer.input()));
+  const auto rank = std::ssize(input);
+  std::map<int64_t, size_t> subscript_of;
+  for (size_t index = 0; index < axes.size(); ++index) {
+    const int64_t axis = axes[index] < 0 ? axes[index] + rank : axes[index];
+    if (axis >= rank || !subscript_of.emplace(axis, index).second) return false;
+  }
+  const bool assigns = layer.function() == "slice_copy";
+  const std::optional<Dims>& part = assigns ? layer.operand(1).declared : layer.declared_output();
+  // What is assigned may broadcast, and then it tells nothing.
+  if (!part || (assigns && (std::ranges::count(*part, 1) > 0 ||
+                            std::ssize(*part) + std::ssize(axes) -
+                                    std::ranges::count(all.selects, unbounded) !=
+                                rank))) {
+    return true;
+  }
+  const Dims& output = *part;
+  size_t kept = 0;
+  for (const int64_t axis : range_of(0, rank)) {
+    const auto found = subscript_of.find(axis);
+    const bool is_whole = found == subscript_of.end();
+    if (!is_whole && all.selects[found->second] != unbounded) continue;
+    if (kept == output.size()) return false;
+    const Dim& size = output[kept++];
+    if (is_whole ? !is_declared_alike(input[axis], size)
+                 : !may_equal(range_length(layer, all, found->second, input[axis]), size)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// Old versions of pnnx number each axis as if those selected before it were gone already. A file
+/// does not name its version, so its shapes must decide.
+Integers axes_of_input(Layer& layer, const Integers& written, const Subscripts& all) {
   Integers renumbered;
   int64_t gone = 0;
   for (size_t index = 0; index < written.size(); ++index) {
-    renumbered.push_back(written[index] + gone);
-    if (selects[index] != unbounded) ++gone;
+    renumbered.push_back(written[index] < 0 ? written[index] : written[index] + gone);
+    if (all.selects[index] != unbounded) ++gone;
   }
-  const bool is_old =
-      !fits_declared(layer, written, selects) && fits_declared(layer, renumbered, selects);
-  return is_old ? renumbered : written;
+  if (renumbered == written || !fits_declared(layer, renumbered, all)) return written;
+  if (fits_declared(layer, written, all)) {
+    layer.fail(
+        unsupported("versions of pnnx number its axes in two ways, and the shapes fit both; index "
+                    "one axis at a "
+                    "time, as in x[:, 1].clone()[:, 2]"));
+  }
+  return renumbered;
 }
 
 /// A slice of several axes, of which some may be single indices (`selects`, with a step of 0).
@@ -60,9 +107,10 @@ ValueId slice_axes(Layer& layer, ValueId x) {
   const int64_t count = std::ssize(layer.integers("dims"));
   const Integers steps = layer.per_axis("steps", count, 1);
   const Integers selects = layer.per_axis("selects", count, unbounded);
-  const Integers axes = axes_of_input(layer, layer.per_axis("dims", count), selects);
   const ValueId starts = layer.sizes("starts");
   const ValueId ends = open_ended(layer, layer.sizes("ends"));
+  const Integers axes =
+      axes_of_input(layer, layer.per_axis("dims", count), {selects, steps, starts, ends});
 
   std::map<int64_t, int64_t, std::greater<>> selected;
   Integers ranges;
@@ -135,7 +183,10 @@ MI_REGISTER_PNNX_OPERATOR("torch.narrow", narrow);
 Values select(Layer& layer) {
   const ValueId x = layer.input();
   const int64_t axis = layer.integer("dim");
-  return {gather(layer, x, layer.tensor("index", 1), axis)};
+  ValueId index = layer.tensor("index", 1);
+  if (layer.function() == "index_select" && layer.rank(index) == 0)
+    index = layer.unsqueeze(index, {0});
+  return {gather(layer, x, index, axis)};
 }
 MI_REGISTER_PNNX_OPERATOR("Tensor.select torch.index_select", select);
 

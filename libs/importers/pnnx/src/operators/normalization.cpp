@@ -35,6 +35,11 @@ ValueId normalize_channels(Layer& layer, ValueId x) {
   if (is_instance && !layer.has("running_mean") && !has_variance) {
     return layer.add("InstanceNormalization", inputs, epsilon_of(layer));
   }
+  if (layer.function() == "instance_norm") {
+    return layer.fail(unsupported(
+        "pnnx does not record use_input_stats, so it is unknown whether the running statistics "
+        "count; call F.batch_norm to use them, or leave them out"));
+  }
   for (const std::string_view key : {"running_mean", "running_var"}) {
     inputs.push_back(layer.cast(layer.tensor(key), layer.dtype(inputs[0])));
   }
@@ -57,7 +62,10 @@ Values layer_or_rms_norm(Layer& layer) {
   const ValueId x = layer.input();
   const bool is_rms = layer.function() == "RMSNorm" || layer.function() == "rms_norm";
   const ValueId shape = layer.sizes("normalized_shape");
-  Attributes attributes = epsilon_of(layer, is_rms ? std::numeric_limits<float>::epsilon() : 1e-5);
+  const double precision = layer.dtype(x) == DataType::float64
+                               ? std::numeric_limits<double>::epsilon()
+                               : std::numeric_limits<float>::epsilon();
+  Attributes attributes = epsilon_of(layer, is_rms ? precision : 1e-5);
   attributes.set("axis", -layer.fixed_dim(shape, 0));
   const ValueId scale = scale_of(layer, x, shape);
   if (is_rms) return {layer.add("RMSNormalization", {x, scale}, attributes)};

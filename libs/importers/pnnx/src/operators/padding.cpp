@@ -1,5 +1,7 @@
 #include "operators/padding.h"
 
+#include <algorithm>
+
 #include "registry.h"
 
 namespace mi::pnnx {
@@ -19,7 +21,15 @@ ValueId pad(Builder& builder, ValueId x, ValueId amounts, std::string_view mode,
   const ValueId choices = builder.concat({amounts, builder.list({0})}, 0);
   const ValueId pads = builder.add("Gather", {choices, builder.list(picks)});
   const std::string name(mode == "replicate" ? "edge" : mode == "circular" ? "wrap" : mode);
-  return builder.add("Pad", {x, pads, fill}, {{"mode", name}});
+  const std::optional<Dims> known = builder.known_elements(amounts);
+  const bool may_crop = !known || !std::ranges::all_of(*known, &Dim::is_provably_nonnegative);
+  if (!may_crop || mode == "constant" || mode == "circular") {
+    return builder.add("Pad", {x, pads, fill}, {{"mode", name}});
+  }
+  // PyTorch also copies from what a negative amount takes away, and ONNX only from what is left.
+  const ValueId zero = builder.list({0});
+  x = builder.add("Pad", {x, builder.add("Max", {pads, zero})}, {{"mode", name}});
+  return builder.add("Pad", {x, builder.add("Min", {pads, zero})});
 }
 
 namespace {

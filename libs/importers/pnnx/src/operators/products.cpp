@@ -35,7 +35,11 @@ ValueId scaled(Layer& layer, ValueId x, double factor) {
 Values add_product(Layer& layer) {
   const ValueId addend = layer.input(0);
   const ValueId product = layer.add("MatMul", {layer.input(1), layer.input(2)});
-  const ValueId result = scaled(layer, product, layer.real("alpha", 1));
+  // A factor of zero drops its term, NaNs and all.
+  const double alpha = layer.real("alpha", 1);
+  const ValueId result =
+      alpha == 0 ? layer.add("Expand", {layer.scalar_like(0, product), layer.shape_of(product)})
+                 : scaled(layer, product, alpha);
   const double beta = layer.real("beta", 1);
   return {beta == 0 ? result : layer.add("Add", {result, scaled(layer, addend, beta)})};
 }
@@ -84,19 +88,25 @@ Values scaled_dot_product_attention(Layer& layer) {
   const double scale =
       layer.has("scale") ? layer.real("scale") : 1 / std::sqrt(layer.fixed_dim(query, -1));
   ValueId scores = scaled(layer, layer.add("MatMul", {query, layer.swap_axes(key, -2, -1)}), scale);
+  const ValueId given = layer.optional_tensor("attn_mask");
+  ValueId mask = given ? additive_mask(layer, given, false, scores) : given;
   if (layer.flag("is_causal", false)) {
-    const ValueId future = future_positions(layer, query, key);
-    scores = layer.add("Add", {scores, additive_mask(layer, future, true, scores)});
+    const ValueId future = additive_mask(layer, future_positions(layer, query, key), true, scores);
+    mask = mask ? layer.add("Add", {mask, future}) : future;
   }
-  const ValueId mask = layer.optional_tensor("attn_mask");
-  if (mask) scores = layer.add("Add", {scores, additive_mask(layer, mask, false, scores)});
-  ValueId weights = layer.add("Softmax", {scores}, {{"axis", -1}});
-  if (mask) {
-    // A row that is hidden entirely gives zeros.
-    const ValueId is_hidden = layer.add("IsNaN", {weights});
-    weights = layer.add("Where", {is_hidden, layer.scalar_like(0, weights), weights});
+  ValueId sees_nothing;
+  if (given) {
+    // A row that is hidden entirely gives zeros, where Softmax would give NaN.
+    const ValueId highest = layer.add("ReduceMax", {mask, layer.list({-1})});
+    sees_nothing = layer.add("IsInf", {highest}, {{"detect_positive", 0}});
+    mask = layer.add("Where", {sees_nothing, layer.scalar_like(0, mask), mask});
   }
-  return {layer.add("MatMul", {weights, value})};
+  if (mask) scores = layer.add("Add", {scores, mask});
+  const ValueId result =
+      layer.add("MatMul", {layer.add("Softmax", {scores}, {{"axis", -1}}), value});
+  if (!given) return {result};
+  const ValueId sees_keys = layer.cast(layer.add("Not", {sees_nothing}), layer.dtype(result));
+  return {layer.add("Mul", {result, sees_keys})};
 }
 MI_REGISTER_PNNX_OPERATOR("F.scaled_dot_product_attention", scaled_dot_product_attention);
 
@@ -105,7 +115,7 @@ class MultiheadAttention {
  public:
   explicit MultiheadAttention(Layer& layer)
       : layer_(layer), heads_(layer.integer("num_heads")), width_(layer.integer("embed_dim")) {
-    layer.ignore({"kdim", "vdim"});
+    layer.ignore({"kdim", "vdim"});  // The weights have these sizes too.
     if (heads_ <= 0 || width_ % heads_ != 0) {
       layer.fail(invalid("{} features do not make {} heads", width_, heads_));
     }
@@ -117,7 +127,6 @@ class MultiheadAttention {
   Values convert() {
     const ValueId mask = layer_.optional_tensor("attn_mask");
     const ValueId padding = layer_.optional_tensor("key_padding_mask");
-    // One input is all three, and the second of two is both key and value.
     Values inputs = layer_.remaining_inputs();
     if (inputs.empty() || inputs.size() > 3) {
       layer_.fail(unsupported("it has {} inputs besides its masks", inputs.size()));
@@ -125,7 +134,13 @@ class MultiheadAttention {
     if (!layer_.ok()) return {};
     const bool is_batched = layer_.rank(inputs[0]) == 3;
     const bool swaps = !layer_.flag("batch_first", false) && is_batched;
+    length_axis_ = is_batched && !swaps ? 1 : 0;
+    if (inputs.size() == 2) check_key_is_value();
     for (ValueId& input : inputs) {
+      if (layer_.rank(input) != (is_batched ? 3 : 2)) {
+        layer_.fail(
+            unsupported("pnnx does not tell two masks apart; join them into one attn_mask"));
+      }
       if (!is_batched) input = layer_.unsqueeze(input, {0});
       if (swaps) input = layer_.swap_axes(input, 0, 1);
     }
@@ -140,9 +155,7 @@ class MultiheadAttention {
 
     Values outputs = {merge_heads(layer_.add("MatMul", {weights, value}))};
     if (swaps) outputs[0] = layer_.swap_axes(outputs[0], 0, 1);
-    if (layer_.is_wanted(1)) {
-      outputs.push_back(layer_.add("ReduceMean", {weights, layer_.list({1})}, {{"keepdims", 0}}));
-    }
+    if (layer_.is_wanted(1)) outputs.push_back(as_returned(weights, is_batched));
     for (ValueId& output : outputs) {
       if (!is_batched) output = layer_.squeeze(output, {0});
     }
@@ -150,6 +163,36 @@ class MultiheadAttention {
   }
 
  private:
+  Dims declared(size_t input) {
+    return layer_.operand(input).declared.value_or(layer_.dims(layer_.input(input)));
+  }
+
+  /// pnnx lists a tensor once, however often it is given. One is all three. Of two, the second is
+  /// both key and value only if it cannot be just one of them, beside the query as the other.
+  void check_key_is_value() {
+    const Dims first = declared(0);
+    const Dims second = declared(1);
+    if (first.size() != second.size() || first.size() < 2) return;
+    const bool has_other_length = !is_declared_alike(first[length_axis_], second[length_axis_]) ||
+                                  !may_equal(layer_.dim(layer_.input(0), length_axis_),
+                                             layer_.dim(layer_.input(1), length_axis_));
+    if (has_other_length ||
+        (layer_.integer("kdim", width_) != width_ && layer_.integer("vdim", width_) != width_)) {
+      return;
+    }
+    layer_.fail(unsupported(
+        "pnnx lists only two of its query, key and value, and the shapes do not tell which was "
+        "given twice; pass a copy, such as value.clone()"));
+  }
+
+  /// pnnx drops average_attn_weights, so the declared rank tells whether the heads are averaged.
+  ValueId as_returned(ValueId weights, bool is_batched) {
+    const std::optional<Dims>& shape = layer_.declared_output(1);
+    if (!shape) return layer_.fail(unsupported("the file has no shape for its attention weights"));
+    if (shape->size() == (is_batched ? 4 : 3)) return weights;
+    return layer_.add("ReduceMean", {weights, layer_.list({1})}, {{"keepdims", 0}});
+  }
+
   ValueId bias(std::string_view key, ValueId x) {
     const bool is_expected = layer_.flag("bias", false);
     return is_expected ? layer_.cast(layer_.tensor(key), layer_.dtype(x)) : layer_.weight(key, x);
@@ -169,12 +212,25 @@ class MultiheadAttention {
   }
 
   /// pnnx also gives the role "attn_mask" to a padding mask, which has a row for each sample and
-  /// not for each query. Where both counts fit, one that `--shape` has changed is the batch.
+  /// not for each query. The sizes in the file decide, or else those of this import.
   bool is_padding_mask(ValueId mask, ValueId scores) {
-    if (layer_.rank(mask) != 2 || layer_.dim(mask, 0) != layer_.dim(scores, 0)) return false;
+    const Dims query = declared(0);
+    if (layer_.rank(mask) != 2 || query.size() != 3) return layer_.rank(mask) == 1;
+    const Dims written = declared(layer_.line().inputs.size() - 1);
     const Dim rows = layer_.dim(mask, 0);
-    const Dims declared = layer_.operand(layer_.line().inputs.size() - 1).declared.value_or(Dims());
-    return rows != layer_.dim(scores, 2) || (!declared.empty() && !may_equal(declared[0], rows));
+    const Dim& written_rows = written.empty() ? rows : written[0];
+    bool per_sample = is_declared_alike(written_rows, query[1 - length_axis_]);
+    bool per_query = is_declared_alike(written_rows, query[length_axis_]);
+    if (per_sample == per_query) {
+      per_sample = rows == layer_.dim(scores, 0);
+      per_query = rows == layer_.dim(scores, 2);
+    }
+    if (per_sample == per_query && rows != 1) {
+      layer_.fail(unsupported(
+          "pnnx writes attn_mask and key_padding_mask alike, and the shapes do not tell which this "
+          "is; give pnnx examples with one batch size, which is not their length"));
+    }
+    return per_sample;
   }
 
   ValueId masked(ValueId scores, ValueId mask, ValueId padding) {
@@ -199,6 +255,8 @@ class MultiheadAttention {
   Layer& layer_;
   int64_t heads_;
   int64_t width_;
+  /// Of the inputs as they are given.
+  size_t length_axis_ = 0;
 };
 
 Values multihead_attention(Layer& layer) { return MultiheadAttention(layer).convert(); }

@@ -8,6 +8,8 @@ namespace {
 
 /// Every axis, if the layer names none.
 Integers axes_of(Layer& layer, ValueId x) {
+  if (layer.function() == "normalize" && layer.written("dim").empty() && !layer.has("dim"))
+    return {1};
   return layer.has("dim") ? layer.integers("dim") : range_of(0, layer.rank(x));
 }
 
@@ -30,10 +32,14 @@ Values accumulate(Layer& layer) {
   std::string_view op = "ReduceSum";
   if (layer.function() == "mean") op = "ReduceMean";
   if (layer.function() == "prod") op = "ReduceProd";
-  if (layer.function() == "logsumexp") op = "ReduceLogSumExp";
   return {reduce(layer, op, accumulated_input(layer))};
 }
-MI_REGISTER_PNNX_OPERATOR("torch.sum torch.mean torch.prod torch.logsumexp", accumulate);
+MI_REGISTER_PNNX_OPERATOR("torch.sum torch.mean torch.prod", accumulate);
+
+Values log_sum_exp(Layer& layer) {
+  return {reduce(layer, "ReduceLogSumExp", as_floating(layer, layer.input()))};
+}
+MI_REGISTER_PNNX_OPERATOR("torch.logsumexp", log_sum_exp);
 
 Values cumsum(Layer& layer) {
   const ValueId axis = layer.constant(Tensor::scalar(layer.integer("dim")));
@@ -42,10 +48,14 @@ Values cumsum(Layer& layer) {
 MI_REGISTER_PNNX_OPERATOR("torch.cumsum", cumsum);
 
 Values position_of_extreme(Layer& layer) {
-  const ValueId x = layer.has("dim") ? layer.input() : layer.reshape(layer.input(), {-1});
-  return {layer.add(
-      layer.function().ends_with("max") ? "ArgMax" : "ArgMin", {x},
-      {{"axis", layer.integer("dim", 0)}, {"keepdims", layer.flag("keepdim", false) ? 1 : 0}})};
+  const ValueId x = layer.input();
+  const std::string_view op = layer.function().ends_with("max") ? "ArgMax" : "ArgMin";
+  const bool keep = layer.flag("keepdim", false);
+  if (layer.has("dim")) {
+    return {layer.add(op, {x}, {{"axis", layer.integer("dim")}, {"keepdims", keep ? 1 : 0}})};
+  }
+  const ValueId position = layer.add(op, {layer.reshape(x, {-1})});
+  return {layer.reshape(position, Integers(keep ? layer.rank(x) : 0, 1))};
 }
 MI_REGISTER_PNNX_OPERATOR("torch.argmax torch.argmin", position_of_extreme);
 
@@ -68,16 +78,21 @@ Values topk(Layer& layer) {
 }
 MI_REGISTER_PNNX_OPERATOR("torch.topk", topk);
 
+/// In float64, as in PyTorch, so that no square overflows or vanishes.
 Values variance(Layer& layer) {
-  const ValueId x = layer.input();
+  const ValueId x = layer.cast(layer.input(), DataType::float64);
   const ValueId centred = layer.add("Sub", {x, reduce(layer, "ReduceMean", x, true)});
   const ValueId sizes = layer.add("Gather", {layer.shape_of(x), layer.list(axes_of(layer, x))});
   const ValueId count =
       layer.cast(layer.add("ReduceProd", {sizes}, {{"keepdims", 0}}), layer.dtype(x));
-  const double correction = layer.real("correction", layer.flag("unbiased", true) ? 1 : 0);
-  const ValueId freedom = layer.add("Sub", {count, layer.scalar_like(correction, x)});
-  const ValueId result = layer.add("Div", {reduce(layer, "ReduceSumSquare", centred), freedom});
-  return {layer.function() == "std" ? layer.add("Sqrt", {result}) : result};
+  // pnnx writes a correction of 2 as unbiased=2.
+  const ValueId correction = layer.weight(layer.has("correction") ? "correction" : "unbiased", x);
+  const ValueId freedom =
+      layer.add("Sub", {count, correction ? correction : layer.scalar_like(1, x)});
+  ValueId result =
+      layer.add("Div", {reduce(layer, "ReduceSumSquare", centred), layer.add("Relu", {freedom})});
+  if (layer.function() == "std") result = layer.add("Sqrt", {result});
+  return {layer.cast(result, layer.dtype(layer.input()))};
 }
 MI_REGISTER_PNNX_OPERATOR("torch.var torch.std", variance);
 
@@ -94,7 +109,8 @@ ValueId vector_norm(Layer& layer, ValueId x, bool keep) {
 }
 
 Values norm(Layer& layer) {
-  return {vector_norm(layer, layer.input(), layer.flag("keepdim", false))};
+  const ValueId x = layer.cast(layer.input(), layer.element_type(layer.dtype(layer.input())));
+  return {vector_norm(layer, x, layer.flag("keepdim", false))};
 }
 MI_REGISTER_PNNX_OPERATOR("torch.norm", norm);
 

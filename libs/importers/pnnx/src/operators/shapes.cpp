@@ -34,7 +34,7 @@ Integers resized_target(Integers target, const Dims& declared, const Dims& actua
 Values reshape(Layer& layer) {
   const ValueId x = layer.input();
   if (!layer.line().parameters.contains("shape") || layer.line().inputs.size() > 1) {
-    return {layer.add("Reshape", {x, layer.sizes("shape")})};
+    return {layer.add("Reshape", {x, layer.sizes("shape")}, {{"allowzero", 1}})};
   }
   const Dims declared = layer.operand(0).declared.value_or(Dims());
   const Integers target = resized_target(layer.integers("shape"), declared, layer.dims(x));
@@ -44,8 +44,9 @@ Values reshape(Layer& layer) {
 MI_REGISTER_PNNX_OPERATOR("Tensor.reshape Tensor.view", reshape);
 
 Values shaped_as(Layer& layer) {
-  const std::string_view op = layer.function() == "expand_as" ? "Expand" : "Reshape";
-  return {layer.add(op, {layer.input(), layer.shape_of(layer.input(1))})};
+  const Values inputs = {layer.input(), layer.shape_of(layer.input(1))};
+  if (layer.function() == "expand_as") return {layer.add("Expand", inputs)};
+  return {layer.add("Reshape", inputs, {{"allowzero", 1}})};
 }
 MI_REGISTER_PNNX_OPERATOR("Tensor.reshape_as Tensor.view_as Tensor.expand_as", shaped_as);
 
@@ -75,13 +76,16 @@ MI_REGISTER_PNNX_OPERATOR("Tensor.unflatten", unflatten);
 /// An axis stays unless its size is 1, so with `--shape` a batch axis may stay that pnnx saw go.
 Values squeeze(Layer& layer) {
   const ValueId x = layer.input();
-  const bool is_named = layer.has("dim");
+  const bool is_named = layer.has("dim") || layer.written("dim") == "()";
   Integers axes = is_named ? layer.integers("dim") : range_of(0, layer.rank(x));
   const std::optional<Dims>& result = layer.declared_output();
   const bool drops_all =
       is_named && result && std::ssize(*result) + std::ssize(axes) == layer.rank(x);
   std::erase_if(axes, [&](int64_t axis) {
     const Dim size = layer.dim(x, axis);
+    if (!size.is_number() && !result) {
+      layer.fail(unsupported("the size of axis {} decides its rank; fix it with --shape", axis));
+    }
     return size.is_number() ? size != 1 : !drops_all;
   });
   return {axes.empty() ? x : layer.squeeze(x, axes)};

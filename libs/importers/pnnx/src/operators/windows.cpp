@@ -30,8 +30,7 @@ Attributes filter_attributes(Layer& layer, ValueId weight) {
 /// Every start, then every end. "same" puts the odd one at the end.
 Integers convolution_pads(Layer& layer, const Attributes& filter) {
   const int64_t rank = layer.spatial_rank();
-  const auto written = layer.line().parameters.find("padding");
-  const std::string_view name = written == layer.line().parameters.end() ? "" : written->second;
+  const std::string_view name = layer.written("padding");
   if (name != "same" && name != "valid") return on_both_sides(layer.per_axis("padding", rank, 0));
 
   layer.ignore({"padding"});
