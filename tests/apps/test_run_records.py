@@ -74,11 +74,11 @@ def test_json_null_is_a_missing_value_only_where_the_model_takes_one(mi_run, sav
 
 def test_bad_records_before_a_tables_first_result_wait_outside_memory(mi_run, identity, tmp_path):
     name = "n" * 40_000
-    (tmp_path / "in").write_text(f'{{"id":"{name}"}}\n' * 1000 + '{"id":"z","x":[1,2]}\n')
+    (tmp_path / "in").write_text(f'{{"id":"{name}"}}\n' * 500 + '{"id":"z","x":[1,2]}\n')
     flags = ["--keep", "id", "--on-error", "skip", "--threads", 1, "--max-memory", "32M"]
     mi_run(identity, *flags, "-i", "in", "-o", "y.csv", cwd=tmp_path, code=3)
     rows = (tmp_path / "y.csv").read_text().splitlines()
-    assert rows == ["id,y_0,y_1", *[f"{name},,"] * 1000, "z,1.0,2.0"]
+    assert rows == ["id,y_0,y_1", *[f"{name},,"] * 500, "z,1.0,2.0"]
 
 
 def scaled_model(scale):

@@ -51,6 +51,8 @@ def models():
     row = ["batch", 1]
     recurrence = [node("Add", "x hidden", "y"), node("Tanh", "y", "next_hidden")]
     enlarge = node("Resize", ["x", "", "scales"], "y")
+    quantize = node("DynamicQuantizeLinear", "x", "y scale zero", "quantize")
+    append = node("Concat", "past_key_values.0.key x", "present.0.key", axis=1)
     unknown = [
         node("Frobnicate", "x", "a"),
         node("Frobnicate", "a", "b"),
@@ -63,6 +65,12 @@ def models():
         "minilm": encoder("batch_size", "sequence_length"),
         "churn": model([node("Div", "age income", "y")], {"age": row, "income": row}, {"y": row}),
         "gru": model(recurrence, {"x": row, "hidden": row}, {"y": row, "next_hidden": row}),
+        "quantized": model([quantize], {"x": row}, {"scale": []}),
+        "decoder": model(
+            [append, node("ReduceSum", "present.0.key", "logits")],
+            {"x": row, "past_key_values.0.key": ["batch", "seen"]},
+            {"logits": None, "present.0.key": None},
+        ),
         "upscale": model(
             [enlarge], {"x": [1, 3, "h", "w"]}, {"y": None}, {"scales": np.float32([1, 1, 2, 2])}
         ),
