@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include "own_terms.h"
+
 namespace mi::kernels {
 
 // Matrix products past the FMA peak, for CPUs whose vector adders work beside their multipliers.
@@ -15,10 +17,9 @@ namespace mi::kernels {
 // a tile's seven rows go that way, which keeps both kinds of unit busy.
 //
 // The error then scales with |a| |b|, the norms of the row and the column, and not with the sum of
-// |ak bk|. So both are first staged: copied with their norms scaled near 1 by a power of two. That
-// leaves the two bounds alike, unless a row of A has most of its weight where B has almost none.
-// Staging looks for that, and for infinities and extreme sizes, and such a block is multiplied in
-// the ordinary way.
+// |ak bk|. So both are first staged: copied with their norms scaled up to the same power of two.
+// Staging also finds how full they are: the mean of their absolute values, clipped at the levels of
+// own_terms.h, over those levels. A tile pairs only if that shows its results to be large enough.
 
 inline constexpr int paired_rows = 7;
 inline constexpr int paired_panels = 3;
@@ -29,6 +30,19 @@ inline constexpr int paired_step = 4;
 inline constexpr int64_t paired_depth = 256;
 inline constexpr int64_t staged_row_size = paired_depth + 16;
 inline constexpr int64_t staged_panel_size = paired_depth * 16;
+
+/// The least that the fullness of a row and that of a column may add up to, for an error of 16
+/// roundings of |a| |b|.
+inline constexpr float least_fullness = 1 + 16 * size_per_rounding / (row_level * column_level);
+/// In the place of a fullness, for a norm that is not finite, or too extreme to be scaled.
+inline constexpr float unscaled = -2;
+
+enum class Pairing {
+  paired,
+  unpaired,
+  /// Unpaired, with the scales undone first, since a scaled side times another could overflow.
+  restored
+};
 
 /// What undoes the staging of a row: sums lose `correction`, and are then multiplied by `scale`.
 struct RowFactors {
@@ -67,18 +81,15 @@ struct PairedRoutines {
   /// When pairing pays: with this many columns, and staging at most this share of the work.
   int64_t least_columns;
   float most_overhead;
-  /// Stages `depth` floats of each row, padded to whole vectors; they may be there
-  /// already. Raises `peaks[k]` to element k's share of each row's squared norm. False if a row is
-  /// unfit for pairing.
-  bool (*stage_rows)(const std::array<const float*, paired_rows>& rows, int64_t depth,
-                     float* staged, RowFactors* factors, float* peaks);
-  /// Stages `depth` rows of 16 floats, which may be at `staged` already. False if the panel is
-  /// unfit for pairing with rows of these peaks.
-  bool (*stage_panel)(const float* b, int64_t row_step, int64_t depth, const float* peaks,
-                      float* staged, ColumnFactors& factors);
-  /// By whether it pairs, by its panels less one, and by whether it has all `paired_rows` or one
-  /// less.
-  void (*tiles[2][paired_panels][2])(const PairedTile&);
+  /// Stages `depth` floats of each row, padded to whole vectors; they may be there already. Gives
+  /// the fullness of the emptiest row that is not all zeros.
+  float (*stage_rows)(const std::array<const float*, paired_rows>& rows, int64_t depth,
+                      float* staged, RowFactors* factors);
+  /// The same for the columns in `depth` rows of 16 floats.
+  float (*stage_panel)(const float* b, int64_t row_step, int64_t depth, float* staged,
+                       ColumnFactors& factors);
+  /// By its `Pairing`, by its panels less one, and by whether it has all `paired_rows` or one less.
+  void (*tiles[3][paired_panels][2])(const PairedTile&);
 };
 
 }  // namespace mi::kernels

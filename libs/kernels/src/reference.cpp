@@ -111,8 +111,7 @@ void attend_query(const HeadAttention& problem, int64_t query, std::span<double>
     for (int64_t key = begin; key < end; ++key) {
       sum += weights[key] * problem.value.row(key)[column];
     }
-    const bool is_zeroed = problem.zeroes_nan && !(total > 0);
-    problem.output.row(query)[column] = is_zeroed ? 0 : static_cast<float>(sum / total);
+    problem.output.row(query)[column] = static_cast<float>(sum / total);
   }
 }
 

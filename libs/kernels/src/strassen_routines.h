@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "mi/kernels/gemm.h"
+#include "own_terms.h"
 
 namespace mi::kernels {
 
@@ -19,9 +20,7 @@ namespace mi::kernels {
 // rows, the two panels of a unit of 32 columns, and the two halves of a block of depth.
 //
 // A result takes on the rounding errors of its three partners' terms, and of A11 B22 and A22 B11,
-// which belong to no result. Each of those is in M3, M5 or M6. So every row and column of a unit is
-// weighed against these three, and one that is much smaller, or is not finite, is done again in the
-// ordinary way.
+// which belong to no result. So each is checked as own_terms.h describes.
 
 inline constexpr int strassen_products = 7;
 inline constexpr int64_t unit_columns = 2 * panel_width;
@@ -32,6 +31,31 @@ inline constexpr int64_t slab_pairs = 18 * tile_pairs;
 /// A staged tile is [depth / staged_run][pair][staged_run].
 inline constexpr int64_t staged_run = 8;
 
+/// A row or column that is this much smaller than its partner is summed in the ordinary way. Scales
+/// that differ are common, and would otherwise cost a digit of accuracy.
+inline constexpr float most_unevenness = 5;
+
+/// A row of A, and what own_terms.h needs to know of it. Sizes are shown from half of the terms:
+/// those of A11 B11 and A21 B11 on the left, and those of A12 B22 and A22 B22 on the right.
+struct MeasuredRow {
+  const float* data;
+  /// Zero only for a row of zeros.
+  float norm;
+  float level;
+  /// Over the first and the second halves of the blocks.
+  std::array<float, 2> clipped;
+};
+
+/// The same for the columns of a unit's left or right panel. They are measured in the factors of
+/// M0 and M4, or of M1 and M2, while those are in L1.
+struct MeasuredPanel {
+  using Columns = std::array<float, panel_width>;
+
+  Columns peaks;
+  Columns levels;
+  Columns shortfalls;
+};
+
 /// One block of the rows of a tile, of which the seven left factors are wanted.
 struct RowStaging {
   std::array<const float*, 2 * tile_pairs> rows;
@@ -40,6 +64,8 @@ struct RowStaging {
   int64_t depth;
   float* staged;
   int64_t product_step;
+  /// For each row. The block is added to their `clipped`.
+  MeasuredRow* measured;
 };
 
 /// Rows of B that are one panel wide.
@@ -70,18 +96,22 @@ struct StripProduct {
   Strip output;
 };
 
-/// Which parts of a unit can be trusted.
-struct Verdict {
-  std::array<bool, slab_pairs> pairs;
-  std::array<bool, unit_columns / staged_run> vectors;
-};
-
 /// The seven products of a unit, and where they go: `c = clamp(a b + bias + addend)`.
 struct UnitSums {
   const float* sums;
   int64_t product_step;
   /// If they are odd, the last was staged as its own partner.
   int64_t rows;
+
+  /// The operands, of which `depth` floats of A have gone into the products.
+  const MeasuredRow* a;
+  int64_t depth;
+  std::array<Strip, 2> b;
+  int parts;
+  const MeasuredPanel* panels;
+  /// The vectors of columns that are to be taken from `plain_sums`, which is [row][unit_columns].
+  std::array<bool, unit_columns / staged_run> is_plain;
+  const float* plain_sums;
 
   /// As in `Tile`, but the bias is not null.
   float* c;
@@ -91,14 +121,17 @@ struct UnitSums {
   bool clamps;
   float low;
   float high;
-
-  /// Takes a dense copy of the addend, which may be C.
-  float* kept_addend;
-  Verdict* verdict;
 };
 
 /// For vectors of 8 floats. The products themselves are in `Tiles`.
 struct StrassenRoutines {
+  /// All but `clipped`.
+  MeasuredRow (*measure_row)(const float* row, int64_t depth);
+  /// Chooses the levels from the first rows of B11 or B22, before any factor is measured.
+  void (*start_panel)(const float* quarter, MeasuredPanel&);
+  /// These take in a dense factor: B11 or B22, or a difference.
+  void (*measure_quarter)(const float* quarter, int64_t depth, MeasuredPanel&);
+  void (*measure_difference)(const float* difference, int64_t depth, MeasuredPanel&);
   void (*stage_rows)(const RowStaging&);
   void (*combine)(const UnitSums&);
 };

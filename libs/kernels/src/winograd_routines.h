@@ -12,11 +12,17 @@ namespace mi::kernels {
 inline constexpr int most_winograd_outputs = 4;
 inline constexpr int most_winograd_points = most_winograd_outputs + 2;
 
-/// One patch of inputs, row by row. Channel c of point p goes to
-/// `points + p * point_step + c / chunk * chunk_step + c % chunk`.
-struct WinogradInput {
-  /// A pixel outside the image points at zeros.
+/// One patch of inputs.
+struct WinogradPatch {
+  /// Row by row. A pixel outside the image points at zeros.
   std::array<const float*, most_winograd_points * most_winograd_points> pixels;
+  /// The largest absolute value among them, which transforming floats finds.
+  float peak;
+};
+
+/// Channel c of point p goes to `points + p * point_step + c / chunk * chunk_step + c % chunk`.
+struct WinogradInput {
+  WinogradPatch* patch;
   int64_t channels;
   float* points;
   int64_t point_step;
@@ -25,7 +31,18 @@ struct WinogradInput {
   int64_t chunk_step;
 };
 
-/// The way back from the points to one patch of outputs.
+/// The weights of some output channels, as they are stored.
+struct WinogradFilter {
+  /// [panel][tap][input channel / parts][16]
+  const float* panels;
+  int64_t input_channels;
+  int parts;
+  /// For each output channel, the sum of its weights' squares. Zero only if they all are.
+  const float* squares;
+};
+
+/// The way back from the points to one patch of outputs. Those that might not keep to their own
+/// terms (own_terms.h) are made again from the patch and the filter.
 struct WinogradOutput {
   const float* points;
   int64_t point_step;
@@ -34,6 +51,8 @@ struct WinogradOutput {
   std::array<int64_t, most_winograd_outputs * most_winograd_outputs> pixels;
   float* output;
   /// These are not for integers.
+  const WinogradPatch* patch;
+  WinogradFilter filter;
   const float* bias;
   const float* addend;
   float low;
@@ -75,6 +94,8 @@ struct WinogradMethod {
   /// Writes the points between the first and the last.
   void (*transform_weights)(WinogradTaps, float* points, int64_t point_step);
   void (*transform_output)(const WinogradOutput&);
+  /// Adds to a panel's `WinogradFilter::squares`. Null for integers.
+  void (*add_squares)(WinogradTaps, float* squares);
   /// Null where the registers are too few, or a group's sums too few to keep the CPU busy.
   void (*multiply_row)(const WinogradRow&);
 };

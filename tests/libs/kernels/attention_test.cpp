@@ -100,7 +100,7 @@ TEST_P(AttentionKernel, RecoversFromWholeBlocksThatAreMaskedOrFarSmaller) {
   }
 }
 
-TEST_P(AttentionKernel, GivesNanOrZerosOnlyToQueriesWithoutWeights) {
+TEST_P(AttentionKernel, GivesNanOnlyToQueriesWithoutWeights) {
   RandomHead head(4, 200, 3, 1);
   head.visible[0] = {7, 7};
   std::fill_n(head.bias.data() + 200, 200, -infinity);
@@ -111,11 +111,6 @@ TEST_P(AttentionKernel, GivesNanOrZerosOnlyToQueriesWithoutWeights) {
   head.run(tested(), output);
   EXPECT_TRUE(std::ranges::all_of(first_three, [](float y) { return std::isnan(y); }));
   EXPECT_TRUE(std::isfinite(output.values()[3]));
-
-  head.problem.zeroes_nan = true;
-  EXPECT_TRUE(is_like_reference(head));
-  head.run(tested(), output);
-  EXPECT_EQ(std::ranges::count(first_three, 0.0F), 3);
 }
 
 }  // namespace

@@ -190,6 +190,14 @@ TEST_P(GemmKernel, CoversTheEdgesOfProductsLargeEnoughForStrassen) {
   expect_like_reference({.m = 97, .n = 397, .k = 541, .b = Layout::transposed, .gap = 1});
 }
 
+TEST_P(GemmKernel, SumsAVeryDeepProductInParts) {
+  const Unary relu{Unary::Kind::relu};
+  expect_like_reference(
+      {.m = 3, .n = 5, .k = 8203, .b = Layout::plain, .gap = 2, .batch = 2, .activation = relu});
+  expect_like_reference(
+      {.m = 2, .n = 3, .k = 16401, .a = Layout::transposed, .b = Layout::transposed});
+}
+
 TEST(Packing, LaysOutPanelsOfSixteenColumnsPaddedWithZeros) {
   std::vector<float> plain(2 * 17);
   plain[1] = 1;

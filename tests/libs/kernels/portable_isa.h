@@ -31,14 +31,6 @@ struct Portable {
   static Vec min(Vec a, Vec b) { return a < b ? a : b; }
   static Vec max(Vec a, Vec b) { return a > b ? a : b; }
 
-  static int count_above(Vec a, Vec b) {
-    int count = 0;
-    for (int lane = 0; lane < lanes; ++lane) {
-      count += a[lane] > b[lane] ? 1 : 0;
-    }
-    return count;
-  }
-
   static unsigned zero_lanes(Bits bits) {
     unsigned zeros = 0;
     for (int lane = 0; lane < lanes; ++lane) {

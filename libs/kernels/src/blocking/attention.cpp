@@ -154,10 +154,6 @@ class Head {
     }
     routines_.transpose(problem_.value_size, group.count, group.sums, group.width,
                         problem_.output.row(group.first), problem_.output.stride);
-    for (int64_t query = 0; problem_.zeroes_nan && query < group.count; ++query) {
-      if (group.totals[query] > 0) continue;
-      std::fill_n(problem_.output.row(group.first + query), problem_.value_size, 0.0F);
-    }
   }
 
   const Routines& routines_;

@@ -88,12 +88,51 @@ Gemm mirrored(const Gemm& problem) {
           problem.c, problem.m, problem.epilogue, problem.batch};
 }
 
+/// A B that is not in panels is added to C as few as four rows at a time. Past this depth, that
+/// chain of additions could round by more than own_terms.h allows.
+constexpr int64_t deepest_unpacked = 8192;
+
+/// Sums each part of the depth by itself, and then adds it to C.
+void multiply_in_parts(const VectorKernels& kernels, const Gemm& problem, BatchOffsets at,
+                       const Resources& resources) {
+  const Workspace::Scope scope(resources.workspace);
+  float* const sums = resources.workspace.take<float>(problem.m * problem.n).data();
+  float* const c = problem.c + at.c;
+  const auto [bias, residual, activation] = problem.epilogue;
+  const int64_t depth = even_part(problem.k, deepest_unpacked, panel_width);
+  for (int64_t first = 0; first < problem.k; first += depth) {
+    Gemm part{problem.m, problem.n, std::min(depth, problem.k - first), problem.a, problem.b,
+              sums,      problem.n};
+    part.a.data += at.a + element_index(problem.a, problem.m, 0, first);
+    part.b.data += at.b + element_index(problem.b, problem.k, first, 0);
+    if (first == 0) {
+      part.c = c;
+      part.c_stride = problem.c_stride;
+      part.epilogue = {bias, residual != nullptr ? residual + at.c : nullptr};
+    }
+    kernels.gemm(part, resources);
+    for (int64_t row = 0; first > 0 && row < problem.m; ++row) {
+      float* const y = c + row * problem.c_stride;
+      kernels.binary(Binary::add, {y}, {sums + row * problem.n}, y, problem.n);
+    }
+  }
+  if (activation.kind != Unary::Kind::identity)
+    kernels.routines().activate(activation, c, problem.m, problem.n, problem.c_stride);
+}
+
 }  // namespace
 
 void VectorKernels::gemm(const Gemm& problem, const Resources& resources) const {
   if (problem.m == 0 || problem.n == 0) return;
   if (problem.k == 0) return reference_kernels().gemm(problem, resources);
   const FloatModeScope mode = flush_subnormals();
+  if (problem.k > deepest_unpacked && problem.b.layout != Layout::panels) {
+    if (problem.batch.empty()) multiply_in_parts(*this, problem, {}, resources);
+    for (const BatchOffsets& at : problem.batch) {
+      multiply_in_parts(*this, problem, at, resources);
+    }
+    return;
+  }
   if (is_vector_product(problem)) return multiply_vector(routines_, problem, resources);
   if (problem.n == 1 && problem.c_stride == 1 && problem.b.layout != Layout::panels &&
       problem.epilogue.bias == nullptr && is_vector_product(mirrored(problem))) {

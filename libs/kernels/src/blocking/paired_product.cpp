@@ -11,8 +11,8 @@ namespace {
 /// A slab of rows, a block of depth at a time, is staged in L2. Strips of a few panels of B are
 /// staged one after another, and each meets the whole slab. A task is one slab and some strips.
 ///
-/// Whether to pair is decided for each band of rows, and a slab is one band or two. Nothing that
-/// changes the rounding depends on the number of threads; only `slab_bands` and `ranges` do.
+/// Nothing that changes the rounding depends on the number of threads; only `slabs` and `ranges`
+/// do.
 struct Blocking {
   Blocking(const Tuning& tuning, const Product& product, int threads)
       : k(std::ssize(product.a.run_offsets) * product.a.depth),
@@ -20,54 +20,45 @@ struct Blocking {
         depth_blocks(ceil_div(k, depth)),
         tiles(product.m, paired_rows),
         // A staged row takes as much memory however shallow it is.
-        bands(tiles.count(),
+        slabs(tiles.count(),
               std::max<int64_t>(tuning.block_size / std::max(depth, paired_depth / 2) / paired_rows,
                                 4)),
         strips(ceil_div(product.n, panel_width), paired_panels) {
     const int64_t products = product.count();
     // Where A and C outweigh B, threads do best with rows of their own: those are what they have
     // written in the layer before, and will read in the next.
-    if (product.m > k * product.n / (k + product.n)) {
-      const int64_t whole = products * bands.count();
-      bands = EvenParts(tiles.count(), ceil_div(bands.size(0), 2));
-      if (whole % threads == 0 || whole >= 4 * threads) slab_bands = 2;
-    }
-    slabs = ceil_div(bands.count(), slab_bands);
-    if (threads > 1 && products * slabs < 8 * threads)
-      ranges = std::min(strips.count(), ceil_div(8 * threads, products * slabs));
+    const int64_t whole = products * slabs.count();
+    if (product.m > k * product.n / (k + product.n) && whole % threads != 0 && whole < 4 * threads)
+      slabs = EvenParts(tiles.count(), ceil_div(slabs.size(0), 2));
+    if (threads > 1 && products * slabs.count() < 8 * threads)
+      ranges = std::min(strips.count(), ceil_div(8 * threads, products * slabs.count()));
   }
-
-  /// The first tile of a band, or the number of tiles for one past the last.
-  int64_t first_tile(int64_t band) const { return bands.first(std::min(band, bands.count())); }
 
   int64_t k;
   int64_t depth;
   int64_t depth_blocks;
-  /// Rows in tiles, tiles in bands, and panels in strips.
+  /// Rows in tiles, tiles in slabs, and panels in strips.
   EvenParts tiles;
-  EvenParts bands;
+  EvenParts slabs;
   EvenParts strips;
-  int64_t slab_bands = 1;
-  int64_t slabs;
   /// How many tasks share a slab's strips.
   int64_t ranges = 1;
 };
 
 constexpr std::array<float, paired_depth> zeros{};
 
-/// What decides whether some staged rows may be paired with a panel.
-struct Fitness {
-  alignas(buffer_alignment) std::array<float, paired_depth> peaks;
-  bool is_fit;
-};
+Pairing pairing_for(float fullness_of_rows, float fullness_of_columns) {
+  if (std::min(fullness_of_rows, fullness_of_columns) == unscaled) return Pairing::restored;
+  return fullness_of_rows + fullness_of_columns >= least_fullness ? Pairing::paired
+                                                                  : Pairing::unpaired;
+}
 
 /// One block of depth of a slab.
 struct StagedRows {
   float* values;
   RowFactors* factors;
-  std::array<Fitness, 2> of_bands;
-  /// What suits this suits both bands.
-  Fitness of_slab;
+  /// For each tile.
+  float* fullness;
 };
 
 class alignas(buffer_alignment) Worker {
@@ -81,22 +72,22 @@ class alignas(buffer_alignment) Worker {
         // A worker that may come back to a slab for more strips keeps all of it.
         staged_(workspace.take<StagedRows>(blocking.ranges > 1 ? blocking.depth_blocks : 1)),
         strip_(workspace.take<float>(paired_panels * staged_panel_size).data()) {
-    const int64_t rows = blocking.first_tile(blocking.slab_bands) * paired_rows;
+    const int64_t rows = blocking.slabs.size(0) * paired_rows;
     for (StagedRows& block : staged_) {
       block.values = workspace.take<float>(rows * staged_row_size).data();
       block.factors = workspace.take<RowFactors>(rows).data();
+      block.fullness = workspace.take<float>(blocking.slabs.size(0)).data();
     }
   }
 
   void run(int64_t task) {
     const int64_t job = task / blocking_.ranges;
     const int64_t range = task % blocking_.ranges;
-    const int64_t band = job % blocking_.slabs * blocking_.slab_bands;
+    const int64_t slab = job % blocking_.slabs.count();
     const bool is_staged = std::exchange(job_, job) == job;
-    at_ = product_.batch.empty() ? BatchOffsets() : product_.batch[job / blocking_.slabs];
-    first_tile_ = blocking_.first_tile(band);
-    middle_tile_ = blocking_.first_tile(band + 1);
-    end_tile_ = blocking_.first_tile(band + blocking_.slab_bands);
+    at_ = product_.batch.empty() ? BatchOffsets() : product_.batch[job / blocking_.slabs.count()];
+    first_tile_ = blocking_.slabs.first(slab);
+    end_tile_ = blocking_.slabs.first(slab + 1);
     const int64_t first_strip = blocking_.strips.count() * range / blocking_.ranges;
     const int64_t end_strip = blocking_.strips.count() * (range + 1) / blocking_.ranges;
 
@@ -121,8 +112,6 @@ class alignas(buffer_alignment) Worker {
 
  private:
   void stage_rows(StagedRows& staged) {
-    auto& [upper, lower] = staged.of_bands;
-    upper = lower = {.peaks = {}, .is_fit = true};
     RowCursor cursor(product_.a, at_.a, blocking_.tiles.first(first_tile_));
     for (int64_t tile = first_tile_, done = 0; tile < end_tile_;
          done += blocking_.tiles.size(tile++)) {
@@ -133,13 +122,9 @@ class alignas(buffer_alignment) Worker {
       for (int64_t i = 0; i < blocking_.tiles.size(tile); ++i) {
         rows[i] = block_of(cursor.next(), copies + i * staged_row_size);
       }
-      Fitness& band = tile < middle_tile_ ? upper : lower;
-      band.is_fit &= routines_.paired->stage_rows(rows, depth_, copies, staged.factors + done,
-                                                  band.peaks.data());
+      staged.fullness[tile - first_tile_] =
+          routines_.paired->stage_rows(rows, depth_, copies, staged.factors + done);
     }
-    std::ranges::transform(upper.peaks, lower.peaks, staged.of_slab.peaks.begin(),
-                           std::ranges::max);
-    staged.of_slab.is_fit = upper.is_fit && lower.is_fit;
   }
 
   /// A row's elements in this block of depth: where they lie, or at `copy` if they span runs.
@@ -170,9 +155,10 @@ class alignas(buffer_alignment) Worker {
     return reinterpret_cast<uintptr_t>(product_.b.data) + source_offset(k, panel) * sizeof(float);
   }
 
-  bool stage_strip(const Fitness& rows, int64_t first_panel, int64_t panels) {
+  /// Gives its fullness.
+  float stage_strip(int64_t first_panel, int64_t panels) {
     const Matrix& b = product_.b;
-    bool is_fit = rows.is_fit;
+    float fullness = 1;
     for (int64_t panel = 0; panel < panels; ++panel) {
       const float* source = b.data + source_offset(first_k_, first_panel + panel);
       int64_t row_step = source_steps().first;
@@ -184,10 +170,10 @@ class alignas(buffer_alignment) Worker {
         source = copy;
         row_step = panel_width;
       }
-      is_fit &= routines_.paired->stage_panel(source, row_step, depth_, rows.peaks.data(), copy,
-                                              columns_[panel]);
+      fullness = std::min(
+          fullness, routines_.paired->stage_panel(source, row_step, depth_, copy, columns_[panel]));
     }
-    return is_fit;
+    return fullness;
   }
 
   /// Has a slab's tiles, between them, fetch the next strip: each takes a part of one panel.
@@ -225,19 +211,7 @@ class alignas(buffer_alignment) Worker {
   };
 
   void multiply_strip(const StagedRows& rows, int64_t first_panel, int64_t panels) {
-    const bool pairs = stage_strip(rows.of_slab, first_panel, panels);
-    if (pairs || middle_tile_ == end_tile_)
-      return multiply_tiles(rows, first_tile_, end_tile_, first_panel, panels, pairs);
-    multiply_tiles(rows, first_tile_, middle_tile_, first_panel, panels,
-                   stage_strip(rows.of_bands[0], first_panel, panels));
-    multiply_tiles(rows, middle_tile_, end_tile_, first_panel, panels,
-                   stage_strip(rows.of_bands[1], first_panel, panels));
-  }
-
-  void multiply_tiles(const StagedRows& rows, int64_t first_tile, int64_t end_tile,
-                      int64_t first_panel, int64_t panels, bool pairs) {
-    const int64_t first_row =
-        blocking_.tiles.first(first_tile) - blocking_.tiles.first(first_tile_);
+    const float fullness = stage_strip(first_panel, panels);
     const Epilogue& epilogue = product_.epilogue;
     const int64_t column = first_panel * panel_width;
     const int64_t width = std::min(panels * panel_width, product_.n - column);
@@ -246,8 +220,8 @@ class alignas(buffer_alignment) Worker {
     const float* const addend = is_first ? epilogue.residual : product_.c;
     const bool has_bias = is_first && epilogue.bias != nullptr;
     PairedTile tile{
-        .a = rows.values + first_row * staged_row_size,
-        .rows = rows.factors + first_row,
+        .a = rows.values,
+        .rows = rows.factors,
         .b = strip_,
         .columns = columns_.data(),
         .depth = round_up(depth_, paired_step),
@@ -258,14 +232,16 @@ class alignas(buffer_alignment) Worker {
         .low = activation_.low,
         .high = activation_.high};
     Prefetcher prefetcher(*this);
-    for (int64_t number = first_tile; number < end_tile; ++number) {
+    for (int64_t number = first_tile_; number < end_tile_; ++number) {
       const int64_t height = blocking_.tiles.size(number);
       const int64_t corner = at_.c + blocking_.tiles.first(number) * product_.c_stride + column;
       tile.c = product_.c + corner;
       tile.addend = addend != nullptr ? addend + corner : nullptr;
       prefetcher.aim(tile);
       prefetch_rows(tile.c, height, width, tile.c_stride);
-      routines_.paired->tiles[pairs ? 1 : 0][panels - 1][height == paired_rows ? 1 : 0](tile);
+      const Pairing pairing = pairing_for(rows.fullness[number - first_tile_], fullness);
+      routines_.paired->tiles[static_cast<int>(pairing)][panels - 1][height == paired_rows ? 1 : 0](
+          tile);
       if (is_last && activation_.has_rest()) {
         routines_.activate(activation_.rest, tile.c, height, width, product_.c_stride);
       }
@@ -286,8 +262,6 @@ class alignas(buffer_alignment) Worker {
   int64_t job_ = -1;
   BatchOffsets at_;
   int64_t first_tile_ = 0;
-  /// Where the slab's second band starts, or the slab ends if it has none.
-  int64_t middle_tile_ = 0;
   int64_t end_tile_ = 0;
   int64_t first_k_ = 0;
   int64_t first_run_ = 0;
@@ -316,7 +290,7 @@ void multiply_paired(const Routines& routines, const Product& product, const Res
   for (Worker& worker : workers) {
     new (&worker) Worker(routines, product, blocking, resources.workspace);
   }
-  resources.pool.for_each(product.count() * blocking.slabs * blocking.ranges,
+  resources.pool.for_each(product.count() * blocking.slabs.count() * blocking.ranges,
                           [&](int64_t task, int worker) { workers[worker].run(task); });
 }
 

@@ -16,19 +16,22 @@ int64_t depth_of(const Routines& routines, const Product& product) {
 }
 
 void stage_tile(const Routines& routines, const Product& product, const StrassenBlocking& blocking,
-                int64_t tile, float* staged) {
+                int64_t tile, const StagedSlabs& staged) {
   const int64_t first_pair = blocking.tiles.first(tile);
   const int64_t slab = blocking.slabs.part_with(tile);
   RowStaging staging{.pairs = static_cast<int>(blocking.tiles.size(tile)),
                      .product_step = blocking.factor_size};
   RowCursor cursor(product.a, product.a.run_offsets[0], 2 * first_pair);
   const auto rows = std::span(staging.rows).first(2 * staging.pairs);
+  staging.measured =
+      staged.rows + blocking.measured_offset(slab) + 2 * (first_pair - blocking.first_pair(slab));
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
     rows[i] = 2 * first_pair + i < product.m ? cursor.next() : rows[i - 1];
+    staging.measured[i] = routines.strassen.measure_row(rows[i], blocking.whole_depth());
   }
   for (int64_t block = 0; block < blocking.blocks.count(); ++block) {
     staging.depth = blocking.half_depth(block);
-    staging.staged = staged + blocking.staged_offset(slab, block) +
+    staging.staged = staged.factors + blocking.staged_offset(slab, block) +
                      (first_pair - blocking.first_pair(slab)) * staging.depth;
     routines.strassen.stage_rows(staging);
     for (const float*& row : rows) {
@@ -46,10 +49,10 @@ void multiply_whole_units(const Routines& routines, const Product& product,
   for (StrassenMemory& memory : workers) {
     memory.panels = resources.workspace.take<float>(panels_size).data();
   }
-  float* const staged =
-      resources.workspace
-          .take<float>(blocking.slabs_at_once * strassen_products * blocking.factor_size)
-          .data();
+  const int64_t slabs = blocking.slabs_at_once;
+  const StagedSlabs staged{
+      resources.workspace.take<float>(slabs * strassen_products * blocking.factor_size).data(),
+      resources.workspace.take<MeasuredRow>(slabs * 2 * slab_pairs).data()};
   const int64_t ranges = blocking.ranges.count();
   for (int64_t slab = 0; slab < blocking.slabs.count(); slab += blocking.slabs_at_once) {
     const int64_t end = std::min(slab + blocking.slabs_at_once, blocking.slabs.count());
@@ -88,8 +91,7 @@ bool is_dense(int64_t rows, int64_t columns, int eighths, const Element& element
   return missing == 0;
 }
 
-/// With sparse operands, such as masks and filter banks, results are expected to be exact, or to be
-/// accurate however small they are.
+/// With sparse operands, such as masks and filter banks, most results would be made twice.
 bool has_dense_operands(const Product& product, int64_t k) {
   const auto of_a = [&](int64_t row, int64_t column) {
     return RowCursor(product.a, product.a.run_offsets[0], row).next()[column];

@@ -37,16 +37,14 @@ struct RightSide {
   int parts;
 };
 
-/// Visits each stretch of unsound parts. Parts have `size` items, of `total`.
-void for_each_failure(std::span<const bool> is_sound, int64_t size, int64_t total,
-                      FunctionRef<void(Span)> visit) {
-  const auto begin = is_sound.begin();
-  const auto end = begin + ceil_div(total, size);
-  for (auto first = std::find(begin, end, false); first != end;) {
-    const auto last = std::find(first, end, true);
-    visit({(first - begin) * size, std::min((last - begin) * size, total)});
-    first = std::find(last, end, false);
+/// Whether some column of a vector is far smaller than its partner.
+bool is_dwarfed(const MeasuredPanel& own, const MeasuredPanel& partners, int64_t first) {
+  bool any = false;
+  for (int64_t i = first; i < first + staged_run; ++i) {
+    any |= partners.peaks[i] > most_unevenness * own.peaks[i] &&
+           partners.levels[i] > most_unevenness * own.levels[i];
   }
+  return any;
 }
 
 class Task {
@@ -66,13 +64,13 @@ class Task {
         units_(blocking.ranges.size(range)),
         b_(find_b()) {}
 
-  void run(const float* staged) {
+  void run(const StagedSlabs& staged) {
     const int64_t tiles = blocking_.slabs.size(slab_);
     StripProduct strip{.tiles = tiles,
                        .tall_tiles = blocking_.pairs(slab_) - tiles * (tile_pairs - 1),
                        .next = terms_of({})};
     for (Step step; step.first_unit == 0; step = after(step)) {
-      strip.a = staged + blocking_.staged_offset(slab_, step.block) +
+      strip.a = staged.factors + blocking_.staged_offset(slab_, step.block) +
                 step.product * blocking_.factor_size;
       strip.depth = blocking_.half_depth(step.block);
       strip.terms = std::exchange(strip.next, terms_of(after(step)));
@@ -81,9 +79,10 @@ class Task {
       strip.sums = memory_.sums[step.unit][step.product].data();
       strip.adds_to_sums = step.block > 0;
       tiles_.multiply_strip(strip);
+      measure(step, strip);
     }
     for (int64_t unit = 0; unit < units_; ++unit) {
-      finish(unit);
+      finish(unit, staged.rows + blocking_.measured_offset(slab_));
     }
   }
 
@@ -155,75 +154,81 @@ class Task {
             product_.c_stride};
   }
 
-  void finish(int64_t unit) {
+  void measure(Step step, const StripProduct& strip) {
+    const StrassenRoutines& routines = routines_.strassen;
+    const float* const factor =
+        strip.difference != nullptr ? strip.difference : strip.terms[0].data;
+    auto& [left, right] = memory_.measured[step.unit];
+    if (step.product == 2) routines.measure_difference(factor, strip.depth, right);
+    if (step.product == 4) routines.measure_difference(factor, strip.depth, left);
+    if (step.product > 1) return;
+    MeasuredPanel& panel = step.product == 0 ? left : right;
+    if (step.block == 0) routines.start_panel(factor, panel);
+    routines.measure_quarter(factor, strip.depth, panel);
+  }
+
+  void finish(int64_t unit, const MeasuredRow* rows) {
     const int64_t column = first_column_ + unit * unit_columns;
     const int64_t corner = first_row_ * product_.c_stride + column;
     const Epilogue& epilogue = product_.epilogue;
-    UnitSums sums{.sums = memory_.sums[unit][0].data(),
-                  .product_step = std::ssize(memory_.sums[unit][0]),
-                  .rows = rows_,
-                  .c = product_.c + corner,
-                  .c_stride = product_.c_stride,
-                  .bias = zeros.data(),
-                  .addend = epilogue.residual != nullptr ? epilogue.residual + corner : nullptr,
-                  .kept_addend = memory_.kept_addend.data(),
-                  .verdict = &memory_.verdict};
-    const int64_t whole_depth = blocking_.first_k(blocking_.blocks.count());
-    if (whole_depth < blocking_.k) {
-      multiply_plainly(sums, column, {0, rows_}, {0, unit_columns}, {whole_depth, blocking_.k});
+    UnitSums sums{
+        .sums = memory_.sums[unit][0].data(),
+        .product_step = std::ssize(memory_.sums[unit][0]),
+        .rows = rows_,
+        .a = rows,
+        .depth = blocking_.whole_depth(),
+        .b = {{{b_.at(0, column), b_.row_step}, {b_.at(0, column + panel_width), b_.row_step}}},
+        .parts = b_.parts,
+        .panels = memory_.measured[unit].data(),
+        .plain_sums = memory_.plain_sums.data(),
+        .c = product_.c + corner,
+        .c_stride = product_.c_stride,
+        .bias = epilogue.bias != nullptr ? epilogue.bias + column : zeros.data(),
+        .addend = epilogue.residual != nullptr ? epilogue.residual + corner : nullptr,
+        .clamps = activation_.clamps,
+        .low = activation_.low,
+        .high = activation_.high};
+    for (int64_t first = 0; first < unit_columns; first += staged_run) {
+      const int64_t side = first / panel_width;
+      if (!is_dwarfed(sums.panels[side], sums.panels[1 - side], first % panel_width)) continue;
+      sums.is_plain[first / staged_run] = true;
+      multiply_plainly({column + first, column + first + staged_run}, {0, sums.depth}, nullptr,
+                       &memory_.plain_sums[first], unit_columns);
+    }
+    if (sums.depth < blocking_.k) {
+      for (const int64_t first : {int64_t{0}, panel_width}) {
+        multiply_plainly({column + first, column + first + panel_width}, {sums.depth, blocking_.k},
+                         sums.addend != nullptr ? sums.addend + first : nullptr, sums.c + first,
+                         sums.c_stride);
+      }
       sums.addend = sums.c;
     }
-    if (epilogue.bias != nullptr) sums.bias = epilogue.bias + column;
-    sums.clamps = activation_.clamps;
-    sums.low = activation_.low;
-    sums.high = activation_.high;
     routines_.strassen.combine(sums);
-
-    const auto redo = [&](Span rows, Span columns) {
-      for (int64_t row = rows.begin; sums.addend == sums.c && row < rows.end; ++row) {
-        std::copy_n(sums.kept_addend + row * unit_columns + columns.begin, columns.size(),
-                    sums.c + row * sums.c_stride + columns.begin);
-      }
-      multiply_plainly(sums, column, rows, columns, {0, whole_depth});
-    };
-    const Verdict& verdict = memory_.verdict;
-    for_each_failure(verdict.vectors, staged_run, unit_columns, [&](Span columns) {
-      redo({0, rows_}, columns);
-    });
-    if (std::ranges::any_of(verdict.vectors, std::identity())) {
-      for_each_failure(verdict.pairs, 2, rows_, [&](Span rows) { redo(rows, {0, unit_columns}); });
-    }
     if (activation_.has_rest())
       routines_.activate(activation_.rest, sums.c, rows_, unit_columns, sums.c_stride);
   }
 
-  /// Part of a unit over a stretch of k, by the ordinary micro-kernel.
-  void multiply_plainly(const UnitSums& unit, int64_t unit_column, Span rows, Span columns,
-                        Span depth) const {
+  /// The slab times some columns of one panel, over a stretch of k, by the ordinary micro-kernel.
+  void multiply_plainly(Span columns, Span depth, const float* addend, float* c,
+                        int64_t c_stride) const {
+    const int64_t vectors = columns.size() / staged_run;
     Tile tile{.run_offsets = product_.a.run_offsets.data(),
               .runs = 1,
               .depth = depth.size() / tiles_.parts,
+              .b = b_.at(depth.begin, columns.begin),
               .b_row_step = b_.row_step,
-              .c_stride = unit.c_stride,
+              .c_stride = c_stride,
               .last_lanes = staged_run,
-              .clamps = unit.clamps,
-              .low = unit.low,
-              .high = unit.high,
-              .prefetch = reinterpret_cast<uintptr_t>(&unit),
+              .prefetch = reinterpret_cast<uintptr_t>(c),
               .repeats = 1};
-    RowCursor cursor(product_.a, depth.begin, first_row_ + rows.begin);
-    const EvenParts heights(rows.size(), routines_.tuning.tile_rows[columns.size() > staged_run]);
+    RowCursor cursor(product_.a, depth.begin, first_row_);
+    const EvenParts heights(rows_, routines_.tuning.tile_rows[vectors - 1]);
     for (int64_t number = 0; number < heights.count(); ++number) {
       std::generate_n(tile.a.begin(), heights.size(number), [&] { return cursor.next(); });
-      for (int64_t column = columns.begin, end = 0; column < columns.end; column = end) {
-        end = std::min(round_up(column + 1, panel_width), columns.end);
-        const int64_t corner = (rows.begin + heights.first(number)) * unit.c_stride + column;
-        tile.b = b_.at(depth.begin, unit_column + column);
-        tile.c = unit.c + corner;
-        tile.bias = unit.bias + column;
-        tile.addend = unit.addend != nullptr ? unit.addend + corner : nullptr;
-        tiles_.kernels[(end - column) / staged_run - 1][heights.size(number) - 1](tile);
-      }
+      const int64_t corner = heights.first(number) * c_stride;
+      tile.c = c + corner;
+      tile.addend = addend != nullptr ? addend + corner : nullptr;
+      tiles_.kernels[vectors - 1][heights.size(number) - 1](tile);
     }
   }
 
@@ -245,7 +250,7 @@ class Task {
 
 void run_strassen_task(const Routines& routines, const Product& product,
                        const StrassenBlocking& blocking, int64_t slab, int64_t range,
-                       const float* staged, StrassenMemory& memory) {
+                       const StagedSlabs& staged, StrassenMemory& memory) {
   Task(routines, product, blocking, slab, range, memory).run(staged);
 }
 

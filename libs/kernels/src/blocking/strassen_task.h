@@ -31,6 +31,12 @@ struct StrassenBlocking {
   int64_t first_k(int64_t block) const { return blocks.first(block) * 2 * staged_run; }
   int64_t half_depth(int64_t block) const { return blocks.size(block) * staged_run; }
 
+  /// The depth that goes by Strassen's method. The few terms after it go in the ordinary way.
+  int64_t whole_depth() const { return first_k(blocks.count()); }
+
+  /// Where a slab's first row is among those that are measured.
+  int64_t measured_offset(int64_t slab) const { return slab % slabs_at_once * 2 * slab_pairs; }
+
   /// Where a block of a slab's first factor is staged.
   int64_t staged_offset(int64_t slab, int64_t block) const {
     return slab % slabs_at_once * strassen_products * factor_size +
@@ -47,6 +53,12 @@ struct StrassenBlocking {
   int64_t factor_size;
 };
 
+/// The slabs that are staged at once.
+struct StagedSlabs {
+  float* factors;
+  MeasuredRow* rows;
+};
+
 /// A worker's own.
 struct StrassenMemory {
   using StripMemory = std::array<float, strip_depth * panel_width>;
@@ -55,8 +67,8 @@ struct StrassenMemory {
 
   alignas(buffer_alignment) StripMemory difference;
   std::array<std::array<Sums, strassen_products>, task_units> sums;
-  std::array<float, 2 * slab_pairs * unit_columns> kept_addend;
-  Verdict verdict;
+  std::array<std::array<MeasuredPanel, 2>, task_units> measured;
+  std::array<float, 2 * slab_pairs * unit_columns> plain_sums;
   /// The rows of a plain B lie too far apart to stay in cache. The first two products leave copies
   /// of B11 and B22, which the others then read instead.
   alignas(buffer_alignment) std::array<std::array<StripMemory, 2>, task_units> copies;
@@ -72,6 +84,6 @@ inline bool needs_panels(const Product& product) {
 /// Multiplies one slab, which has been staged, by one range of units.
 void run_strassen_task(const Routines& routines, const Product& product,
                        const StrassenBlocking& blocking, int64_t slab, int64_t range,
-                       const float* staged, StrassenMemory& memory);
+                       const StagedSlabs& staged, StrassenMemory& memory);
 
 }  // namespace mi::kernels

@@ -20,6 +20,7 @@ class alignas(buffer_alignment) Worker {
         problem_(problem),
         blocking_(blocking),
         padding_(padding),
+        patches_(workspace.take<WinogradPatch>(blocking.patches.size(0))),
         products_(routines, operands, problem, blocking, workspace) {
     if (operands.finish)
       integers_ = workspace.take<float>(most_winograd_outputs * line_of_integers()).data();
@@ -73,13 +74,14 @@ class alignas(buffer_alignment) Worker {
   }
 
   void transform_input(int64_t patch, Corner corner) {
-    WinogradInput input{.channels = channels(),
+    WinogradInput input{.patch = &patches_[patch],
+                        .channels = channels(),
                         .points = products_.input_of(patch),
                         .point_step = blocking_.input_step,
                         .chunk = blocking_.depth,
                         .chunk_step = blocking_.points() * blocking_.input_step};
     const float* const outside = &padding_[corner.image * channels() % padding_.size()];
-    auto* pixel = input.pixels.begin();
+    auto* pixel = input.patch->pixels.begin();
     const int side = blocking_.side;
     for (int64_t y = height().source(corner.y, 0); y < height().source(corner.y, side); ++y) {
       const int64_t line = (corner.image * height().input + y) * width().input;
@@ -103,6 +105,8 @@ class alignas(buffer_alignment) Worker {
         .point_step = blocking_.sum_step,
         .channels = columns_,
         .output = problem_.output,
+        .patch = &patches_[patch],
+        .filter = products_.filter(),
         .bias = epilogue.bias != nullptr ? epilogue.bias + first_column_ : nullptr,
         .addend = epilogue.residual,
         .low = activation.low,
@@ -148,6 +152,8 @@ class alignas(buffer_alignment) Worker {
   const WinogradBlocking& blocking_;
   /// A pixel for each image, or one for all.
   std::span<const float> padding_;
+  /// Of the block that has been transformed.
+  std::span<WinogradPatch> patches_;
   /// The outputs of some neighbouring patches, on their way to `finish`.
   float* integers_ = nullptr;
   WinogradProducts products_;

@@ -24,12 +24,14 @@ WinogradProducts::WinogradProducts(const Routines& routines, const WinogradOpera
   half_weights_ = take(blocking.method.outputs * taps, blocking.weight_step);
   weights_ = take(blocking.method.outputs, blocking.weight_step);
   sums_ = take(blocking.points(), blocking.sum_step);
+  squares_ = take(1, blocking.columns);
 }
 
 void WinogradProducts::multiply(int64_t patches, int64_t first_column, int64_t columns) {
   patches_ = patches;
   first_column_ = first_column;
   columns_ = columns;
+  std::fill_n(squares_, blocking_.columns, 0.0F);
   blocking_.in_registers ? multiply_in_registers() : multiply_through_cache();
 }
 
@@ -64,6 +66,9 @@ void WinogradProducts::multiply_in_registers() {
                                      prefetch,
                                      step});
     }
+    const int64_t third = taps * tap_step();
+    blocking_.method.add_squares({panel_of(first_column_ + column), third, taps * channels()},
+                                 squares_ + column);
   }
 }
 
@@ -76,6 +81,7 @@ void WinogradProducts::multiply_through_cache() {
     const Blocks filter = widened_filter();
     const Blocks lines = packed(half_weights_);
     for (int x = 0; x < taps; ++x) {
+      add_squares(filter.every(taps, x));
       transform_weights(filter.every(taps, x), half_weights_ + x * lines.step, taps * lines.step);
     }
     multiply_row(0, filter);
@@ -102,6 +108,15 @@ WinogradProducts::Blocks WinogradProducts::widened_filter() {
     }
   }
   return packed(widened_);
+}
+
+void WinogradProducts::add_squares(Blocks line) {
+  if (blocking_.method.add_squares == nullptr) return;
+  for (int64_t column = 0; column < columns_; column += panel_width) {
+    blocking_.method.add_squares(
+        {line.first + column / panel_width * line.panel_step, line.step, tile_.depth},
+        squares_ + column);
+  }
 }
 
 void WinogradProducts::transform_weights(Blocks line, float* points, int64_t point_step) const {

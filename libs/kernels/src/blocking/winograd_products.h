@@ -20,6 +20,9 @@ class WinogradProducts {
 
   void multiply(int64_t patches, int64_t first_column, int64_t columns);
 
+  /// Of the columns that were multiplied last.
+  WinogradFilter filter() const { return {panel_of(first_column_), channels(), parts(), squares_}; }
+
  private:
   /// The weights of the chunk and the columns at hand, for several taps or points.
   struct Blocks {
@@ -44,6 +47,7 @@ class WinogradProducts {
   void aim_prefetch();
   Blocks packed(const float* memory) const;
   Blocks widened_filter();
+  void add_squares(Blocks line);
   void transform_weights(Blocks line, float* points, int64_t point_step) const;
   void multiply_row(int row, Blocks line);
   void multiply_points(int first, int count, int stride, Blocks weights);
@@ -62,6 +66,8 @@ class WinogradProducts {
   float* weights_;
   /// [point][patch][output channel]
   float* sums_;
+  /// [output channel]
+  float* squares_;
 
   int64_t patches_ = 0;
   int64_t first_column_ = 0;

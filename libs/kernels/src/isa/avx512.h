@@ -32,10 +32,6 @@ struct Avx512 {
     const auto words = reinterpret_cast<__m512i>(bits);
     return _mm512_testn_epi32_mask(words, words);
   }
-
-  MI_INLINE static int count_above(Vec a, Vec b) {
-    return __builtin_popcount(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ));
-  }
 };
 
 }  // namespace

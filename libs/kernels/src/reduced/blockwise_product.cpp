@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "blocking/product.h"
@@ -14,6 +15,27 @@ constexpr int64_t few_rows = 2;
 
 bool takes_digits(const ReducedRoutines& reduced, const BlockwiseMatrix& b) {
   return reduced.digit_row != nullptr && b.bits == 4 && b.block_size % DigitGroup::size == 0;
+}
+
+/// The routines for few rows take a weight's zero point off after they have summed, so an element
+/// rounds its neighbours even where its own weight is zero. This tells whether that could show: if
+/// a row's largest element dwarfs most of a sample of the others.
+bool has_outliers(const Routines& routines, const BlockwiseProduct& product) {
+  constexpr int64_t samples = 32;
+  const int64_t k = product.k;
+  for (const float* a = product.a; a != product.a + product.m * k; a += k) {
+    const float peak =
+        std::max(routines.reduce(Binary::max, a, k), -routines.reduce(Binary::min, a, k));
+    if (!std::isfinite(peak)) return true;
+    const float least = peak / static_cast<float>(32 * k);
+    int64_t small_over_large = 0;
+    for (int64_t i = 0; i < samples; ++i) {
+      const float size = std::abs(a[i * k / samples]);
+      small_over_large += size == 0 ? 0 : size < least ? 1 : -1;
+    }
+    if (small_over_large > 0) return true;
+  }
+  return false;
 }
 
 /// Row `row` of A, as `blockwise_row` or `digit_row` wants it.
@@ -89,7 +111,8 @@ void ReducedVectorKernels::run(const BlockwiseProduct& product, const Resources&
   if (product.m == 0 || product.n == 0) return;
   const FloatModeScope mode = flush_subnormals();
   const Workspace::Scope scope(resources.workspace);
-  if (product.m <= few_rows) return multiply_few_rows(routines_, reduced_, product, resources);
+  if (product.m <= few_rows && !has_outliers(routines_, product))
+    return multiply_few_rows(routines_, reduced_, product, resources);
   const auto expand = [&](const BlockOfB& block) { reduced_.expand(product.b, product.k, block); };
   multiply(routines_,
            {.m = product.m,

@@ -69,8 +69,12 @@ struct FourIntegers {
 template <class Isa>
 constexpr WinogradMethod integer_winograd_for() {
   using Method = Winograd<Isa, FourIntegers<Isa>>;
-  return {Method::outputs, Method::transform_input, Method::transform_weights,
-          Method::transform_output, nullptr};
+  return {Method::outputs,
+          Method::transform_input,
+          Method::transform_weights,
+          Method::transform_output,
+          nullptr,
+          nullptr};
 }
 
 }  // namespace mi::kernels

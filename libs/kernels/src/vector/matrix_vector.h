@@ -31,12 +31,12 @@ template <class Isa>
       rows[row] = b.data + (first + row * step) * b.stride;
     }
     for_each_vector<Isa>(n, [&](int64_t i, auto lanes) {
-      Vec<Isa> sum = lanes.load(y + i);
+      Vec<Isa> sum = factors[0] * lanes.load(rows[0] + i);
       MI_UNROLL
-      for (int row = 0; row < count; ++row) {
+      for (int row = 1; row < count; ++row) {
         sum = Isa::fma(factors[row], lanes.load(rows[row] + i), sum);
       }
-      lanes.store(y + i, sum);
+      lanes.store(y + i, lanes.load(y + i) + sum);
     });
   });
 }

@@ -4,10 +4,9 @@
 
 #include "paired_routines.h"
 #include "vector/rows.h"
+#include "vector/settling.h"
 #include "vector/tile_sums.h"
 
-// Besides the usual, these need `Isa::count_above(a, b)`: in how many lanes a > b.
-//
 // Staging negates every fourth element of both sides. That changes no product of the two, but makes
 // the corrections alternate in sign, so that they do not pile up when all elements are positive.
 
@@ -18,39 +17,44 @@ struct Staging {
   static_assert(Isa::lanes == 16);
   using V = Vec<Isa>;
   using Bits = typename Isa::Bits;
+  static constexpr auto all_lanes = std::make_integer_sequence<int, 16>();
 
-  /// The powers of two that bring norms between 1/2 and 2, from their squares, and back.
+  /// For a row or column in each lane, the powers of two that bring its norm between 2^30 and 2^31,
+  /// and back. Nothing is scaled down, and so nothing underflows.
   struct Scales {
-    MI_INLINE explicit Scales(V squares) {
-      const auto in_range = (squares > 0x1p-80F) & (squares < 0x1p80F);
+    MI_INLINE Scales(V squares, int64_t depth, float share_of_level)
+        : is_in_range((squares > 0x1p-60F) & (squares < 0x1p60F)),
+          depth(static_cast<float>(depth)),
+          levels(norm_from<Isa>(squares / this->depth, 1) * share_of_level) {
       const Bits exponent =
-          (Bits(in_range ? squares : splat<Isa>(1)) + (127U << 23U)) >> 24U << 23U;
+          (Bits(is_in_range ? squares * 0x1p-60F : splat<Isa>(1)) + (127U << 23U)) >> 24U << 23U;
       back = V(exponent);
       forth = V((254U << 23U) - exponent);
-      out_of_range = in_range ? V{} : splat<Isa>(1);
     }
 
+    /// Gives the least fullness. A lane of zeros is full, as a scale of zero makes its results
+    /// exact.
+    MI_INLINE float take_clipped(V clipped) {
+      back = clipped == 0 ? V{} : back;
+      const V fullness = is_in_range ? clipped / (levels * depth) : splat<Isa>(unscaled);
+      return fold_lanes<Isa>(clipped == 0 ? splat<Isa>(1) : fullness,
+                             [](V a, V b) { return Isa::min(a, b); });
+    }
+
+    decltype(V{} == 0) is_in_range;
+    float depth;
+    V levels;
     V forth;
     V back;
-    V out_of_range;
   };
 
-  MI_INLINE static float sum_of(V v) {
-    return fold_lanes<Isa>(v, [](V a, V b) { return a + b; });
+  /// Adds |x|, clipped at `level`. NaN in x is passed on.
+  MI_INLINE static void add_clipped(V& sum, V x, V level) {
+    sum += Isa::min(level, Maths<Isa>::abs(x));
   }
 
-  /// A row of zeros is fit after all: a scale of zero makes its results exact.
-  static bool is_all_zeros(const float* staged, int64_t depth) {
-    V magnitudes{};
-    for (int64_t k = 0; k < depth; k += 16) {
-      magnitudes += Maths<Isa>::abs(load<Isa>(staged + k));
-    }
-    return sum_of(magnitudes) == 0;
-  }
-
-  [[gnu::flatten]] static bool stage_rows(const std::array<const float*, paired_rows>& sources,
-                                          int64_t depth, float* staged, RowFactors* factors,
-                                          float* peaks) {
+  [[gnu::flatten]] static float stage_rows(const std::array<const float*, paired_rows>& sources,
+                                           int64_t depth, float* staged, RowFactors* factors) {
     const std::array<const float*, paired_rows> rows =
         sources;  // A copy, which the stores cannot alias.
     V sums[paired_rows] = {};
@@ -61,39 +65,49 @@ struct Staging {
         sums[row] = Isa::fma(x, x, sums[row]);
       }
     });
-    V squares = splat<Isa>(1);  // A lane for each row.
-    MI_UNROLL
-    for (int row = 0; row < paired_rows; ++row) {
-      squares[row] = sum_of(std::exchange(sums[row], V{}));
-    }
-    const Scales scales(squares);
-    const V inverse_norms = scales.out_of_range == 0 ? 1 / Isa::sqrt(squares) : V{};
+    Scales scales(take_totals(sums), depth, row_level);
 
     constexpr V signs = {1, 1, 1, -1, 1, 1, 1, -1, 1, 1, 1, -1, 1, 1, 1, -1};
+    V clipped[paired_rows] = {};
     for_each_vector<Isa>(depth, [&](int64_t k, auto lanes) {
-      V peak{};
       MI_UNROLL
       for (int row = 0; row < paired_rows; ++row) {
         const V x = lanes.load(rows[row] + k);
-        peak = Isa::max(Maths<Isa>::abs(x) * inverse_norms[row], peak);
+        add_clipped(clipped[row], x, splat<Isa>(scales.levels[row]));
         const V scaled = x * (signs * scales.forth[row]);
         store<Isa>(staged + row * staged_row_size + k, scaled);
-        sums[row] = Isa::fma(
-            scaled, swap_lanes<Isa, 1>(scaled, std::make_integer_sequence<int, 16>()), sums[row]);
+        sums[row] = Isa::fma(scaled, swap_lanes<Isa, 1>(scaled, all_lanes), sums[row]);
       }
-      store<Isa>(peaks + k, Isa::max(peak * peak, load<Isa>(peaks + k)));
     });
 
-    bool is_fit = true;
+    const float fullness = scales.take_clipped(take_totals(clipped));
+    const V corrections = take_totals(sums) / 2;
     MI_UNROLL
     for (int row = 0; row < paired_rows; ++row) {
-      factors[row] = {sum_of(sums[row]) / 2, scales.back[row]};
-      if (scales.out_of_range[row] == 0) continue;
-      const bool is_zero = is_all_zeros(staged + row * staged_row_size, depth);
-      if (is_zero) factors[row].scale = 0;
-      is_fit &= is_zero;
+      factors[row] = {corrections[row], scales.back[row]};
     }
-    return is_fit;
+    return fullness;
+  }
+
+  /// The total of each row in a lane of its own. Leaves zeros.
+  MI_INLINE static V take_totals(V (&rows)[paired_rows]) {
+    V totals[8] = {};
+    MI_UNROLL
+    for (int row = 0; row < paired_rows; ++row) {
+      totals[row] = std::exchange(rows[row], V{});
+    }
+    // Each exchange halves the vectors, and the lanes that a row takes up.
+    const auto halve = [&]<int size>() {
+      MI_UNROLL
+      for (int i = 0; i < size; ++i) {
+        exchange_blocks<Isa, size>(totals[i], totals[i + size], all_lanes);
+        totals[i] += totals[i + size];
+      }
+    };
+    halve.template operator()<4>();
+    halve.template operator()<2>();
+    halve.template operator()<1>();
+    return totals[0] + swap_lanes<Isa, 8>(totals[0], all_lanes);
   }
 
   /// Calls `visit(first, rows)` for each `paired_step` rows of a panel. Rows past its end are
@@ -116,9 +130,8 @@ struct Staging {
     if (first < depth) visit_rows(first, depth - first);
   }
 
-  [[gnu::flatten]] static bool stage_panel(const float* b, int64_t row_step, int64_t depth,
-                                           const float* peaks, float* staged,
-                                           ColumnFactors& factors) {
+  [[gnu::flatten]] static float stage_panel(const float* b, int64_t row_step, int64_t depth,
+                                            float* staged, ColumnFactors& factors) {
     V squares[paired_step] = {};
     V products[2] = {};
     // Rows that lie apart would not stay in L1 for the second pass, so the first copies them.
@@ -131,41 +144,26 @@ struct Staging {
         if (i % 2 == 1) products[i / 2] = Isa::fma(x[i - 1], x[i], products[i / 2]);
       }
     });
-    const V total = squares[0] + squares[1] + (squares[2] + squares[3]);
-    const Scales scales(total);
+    Scales scales(squares[0] + squares[1] + (squares[2] + squares[3]), depth, column_level);
 
-    // A row of B is weak if under a quarter of its elements reach an eighth of their column's usual
-    // size.
-    const V strong = Isa::sqrt(total / static_cast<float>(64 * depth));
-    float share_on_weak_rows = 0;
+    V clipped[paired_step] = {};
     for_each_step(copies ? staged : b, 16, depth, [&](int64_t first, const V(&x)[paired_step]) {
       MI_UNROLL
       for (int i = 0; i < paired_step; ++i) {
         store<Isa>(staged + (first + i) * 16, x[i] * (i == 3 ? -scales.forth : scales.forth));
-        if (Isa::count_above(Maths<Isa>::abs(x[i]), strong) < 4) [[unlikely]]
-          share_on_weak_rows += peaks[first + i];
+        add_clipped(clipped[i], x[i], scales.levels);
       }
     });
 
-    V back = scales.back;
-    bool in_range = Isa::count_above(scales.out_of_range, V{}) == 0;
-    if (!in_range) {
-      // Columns of zeros are fit, as rows of zeros are.
-      V magnitudes{};
-      for (int64_t k = 0; k < depth; ++k) {
-        magnitudes += Maths<Isa>::abs(load<Isa>(staged + k * 16));
-      }
-      back = magnitudes == 0 ? V{} : back;
-      in_range = Isa::count_above(magnitudes == 0 ? V{} : scales.out_of_range, V{}) == 0;
-    }
-    store<Isa>(factors.scales.data(), back);
+    const float fullness = scales.take_clipped(clipped[0] + clipped[1] + (clipped[2] + clipped[3]));
+    store<Isa>(factors.scales.data(), scales.back);
     store<Isa>(factors.corrections.data(),
                (products[0] - products[1]) * scales.forth * scales.forth);
-    return in_range && share_on_weak_rows < 0.9F;
+    return fullness;
   }
 };
 
-template <class Isa, int rows, int panels, bool pairs>
+template <class Isa, int rows, int panels, Pairing pairing>
 class PairedKernel {
  public:
   [[gnu::flatten]] static void run(const PairedTile& tile) {
@@ -178,9 +176,11 @@ class PairedKernel {
  private:
   using V = Vec<Isa>;
 
+  static constexpr bool restores = pairing == Pairing::restored;
+
   /// Four rows, spread between the others.
   static constexpr bool is_paired(int row) {
-    return pairs && (row + 1) * 4 / rows != row * 4 / rows;
+    return pairing == Pairing::paired && (row + 1) * 4 / rows != row * 4 / rows;
   }
 
   MI_INLINE void accumulate(const PairedTile& tile) {
@@ -197,7 +197,7 @@ class PairedKernel {
       MI_UNROLL
       for (int k = 0; k < paired_step; k += 2) {
         prefetch_to_l2(prefetch + k / 2 * prefetch_step);
-        add_pair(a + k, b + k * 16);
+        add_pair(tile, a + k, b + k * 16);
       }
       prefetch += paired_step / 2 * prefetch_step;
       a += paired_step;
@@ -205,18 +205,26 @@ class PairedKernel {
     } while (a != end);
   }
 
-  MI_INLINE void add_pair(const float* a, const float* b) {
+  MI_INLINE void add_pair(const PairedTile& tile, const float* a, const float* b) {
     V b0[panels];
     V b1[panels];
     MI_UNROLL
     for (int v = 0; v < panels; ++v) {
       b0[v] = loaded_once(load<Isa>(b + v * staged_panel_size));
       b1[v] = loaded_once(load<Isa>(b + v * staged_panel_size + 16));
+      if constexpr (restores) {
+        b0[v] *= load<Isa>(tile.columns[v].scales.data());
+        b1[v] *= load<Isa>(tile.columns[v].scales.data());
+      }
     }
     MI_UNROLL
     for (int row = 0; row < rows; ++row) {
-      const V a0 = broadcast<Isa>(a + row * staged_row_size);
-      const V a1 = broadcast<Isa>(a + row * staged_row_size + 1);
+      V a0 = broadcast<Isa>(a + row * staged_row_size);
+      V a1 = broadcast<Isa>(a + row * staged_row_size + 1);
+      if constexpr (restores) {
+        a0 *= tile.rows[row].scale;
+        a1 *= tile.rows[row].scale;
+      }
       MI_UNROLL
       for (int v = 0; v < panels; ++v) {
         V& sum = sums_.at[row][v];
@@ -236,7 +244,7 @@ class PairedKernel {
       for (int row = 0; row < rows; ++row) {
         V& sum = sums_.at[row][v];
         if (is_paired(row)) sum -= corrections + tile.rows[row].correction;
-        sum = Isa::fma(sum, scales * tile.rows[row].scale, bias);
+        sum = restores ? sum + bias : Isa::fma(sum, scales * tile.rows[row].scale, bias);
       }
     }
   }
@@ -250,10 +258,11 @@ constexpr PairedRoutines paired_routines_for(int64_t least_columns, float most_o
                           Staging<Isa>::stage_panel};
   [&]<int... i>(std::integer_sequence<int, i...>) {
     ((routines.tiles[i / 6][i / 2 % 3][i % 2] =
-          PairedKernel<Isa, paired_rows - 1 + i % 2, i / 2 % 3 + 1, i / 6 == 1>::run),
+          PairedKernel<Isa, paired_rows - 1 + i % 2, i / 2 % 3 + 1,
+                       static_cast<Pairing>(i / 6)>::run),
      ...);
   }
-  (std::make_integer_sequence<int, 12>());
+  (std::make_integer_sequence<int, 18>());
   return routines;
 }
 

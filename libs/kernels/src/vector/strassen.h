@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "strassen_routines.h"
-#include "vector/shuffles.h"
+#include "vector/strassen_combiner.h"
+#include "vector/strassen_measures.h"
 #include "vector/tile_sums.h"
 
 namespace mi::kernels {
@@ -13,6 +14,9 @@ void stage_left_factors(const RowStaging& described) {
   static_assert(Isa::lanes == staged_run);
   using V = Vec<Isa>;
   const RowStaging tile = described;  // A copy, which the stores cannot alias.
+  for (int row = 0; row < 2 * tile.pairs; ++row) {
+    add_clipped_halves<Isa>(tile.rows[row], tile.depth, tile.measured[row]);
+  }
   float* staged = tile.staged;
   for (int64_t k = 0; k < tile.depth; k += staged_run) {
     for (int pair = 0; pair < tile.pairs; ++pair, staged += staged_run) {
@@ -148,89 +152,14 @@ class StripKernel {
   std::array<int64_t, 2> next_steps_;
 };
 
-/// Makes a unit of C from its seven products, and judges it.
-template <class Isa>
-class UnitCombiner {
- public:
-  [[gnu::flatten]] static void run(const UnitSums& described) {
-    const UnitSums unit = described;  // A copy, which the stores cannot alias.
-    Squares columns[vectors] = {};
-    for (int64_t pair = 0; 2 * pair < unit.rows; ++pair) {
-      Squares rows{};
-      MI_UNROLL
-      for (int v = 0; v < vectors; ++v) {
-        combine(unit, pair, v * Isa::lanes, rows, columns[v]);
-      }
-      // Each half of the lanes sums the margin of one row.
-      V margins[] = {rows.margin(0), rows.margin(1)};
-      exchange_blocks<Isa, Isa::lanes / 2>(margins[0], margins[1], all_lanes);
-      V margin = margins[0] + margins[1];
-      margin += swap_lanes<Isa, 2>(margin, all_lanes);
-      margin += swap_lanes<Isa, 1>(margin, all_lanes);
-      unit.verdict->pairs[pair] = margin[0] > 0 && margin[Isa::lanes / 2] > 0;
-    }
-    MI_UNROLL
-    for (int v = 0; v < 2 * vectors; ++v) {
-      const V failures = columns[v % vectors].margin(v / vectors) > 0 ? V{} : splat<Isa>(1);
-      unit.verdict->vectors[v] = fold_lanes<Isa>(failures, [](V a, V b) { return a + b; }) == 0;
-    }
-  }
-
- private:
-  using V = Vec<Isa>;
-  static constexpr int vectors = panel_width / Isa::lanes;
-  static constexpr auto all_lanes = std::make_integer_sequence<int, Isa::lanes>();
-
-  /// Sums of squares along two partner rows, or two partner columns.
-  struct Squares {
-    V of_results[2];
-    V of_terms;
-
-    /// Positive if the terms are less than 7 times the size of this side's results. Random operands
-    /// give 1.7.
-    MI_INLINE V margin(int side) const { return fma<Isa>(7 * 7, of_results[side], -of_terms); }
-  };
-
-  MI_INLINE static void combine(const UnitSums& unit, int64_t pair, int64_t column, Squares& rows,
-                                Squares& columns) {
-    V m[strassen_products];
-    MI_UNROLL
-    for (int product = 0; product < strassen_products; ++product) {
-      m[product] = load<Isa>(unit.sums + product * unit.product_step + pair * panel_width + column);
-    }
-    const V terms = Isa::fma(m[3], m[3], Isa::fma(m[5], m[5], m[6] * m[6]));
-    rows.of_terms += terms;
-    columns.of_terms += terms;
-    const V quarters[2][2] = {{m[6] + m[4] + (m[1] + m[5]), m[0] + m[4]},
-                              {m[1] - m[2], m[0] - m[6] - (m[2] + m[3])}};
-    const int64_t row[] = {2 * pair, std::min(2 * pair + 1, unit.rows - 1)};
-    MI_UNROLL
-    for (int side = 0; side < 2; ++side, column += panel_width) {
-      V results[2];
-      MI_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        V& result = results[i] = quarters[side][i] + load<Isa>(unit.bias + column);
-        if (unit.addend != nullptr) {
-          const V addend = load<Isa>(unit.addend + row[i] * unit.c_stride + column);
-          store<Isa>(unit.kept_addend + row[i] * unit_columns + column, addend);
-          result += addend;
-        }
-        rows.of_results[i] = Isa::fma(result, result, rows.of_results[i]);
-        columns.of_results[side] = Isa::fma(result, result, columns.of_results[side]);
-        if (unit.clamps) result = clamp<Isa>(result, unit.low, unit.high);
-      }
-      store<Isa>(unit.c + row[0] * unit.c_stride + column, results[0]);
-      store<Isa>(unit.c + row[1] * unit.c_stride + column, results[1]);
-    }
-  }
-};
-
 template <class Isa>
 inline constexpr bool has_strassen = Isa::lanes == staged_run;
 
 template <class Isa>
 constexpr StrassenRoutines strassen_routines_for() {
-  if constexpr (has_strassen<Isa>) return {stage_left_factors<Isa>, UnitCombiner<Isa>::run};
+  if constexpr (has_strassen<Isa>)
+    return {measure_row<Isa>,           start_panel<Isa>,        measure_factor<Isa, true>,
+            measure_factor<Isa, false>, stage_left_factors<Isa>, UnitCombiner<Isa>::run};
   return {};
 }
 

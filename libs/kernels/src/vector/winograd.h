@@ -1,6 +1,7 @@
 #pragma once
 
 #include "routines.h"
+#include "vector/winograd_finisher.h"
 #include "vector/winograd_formulas.h"
 
 namespace mi::kernels {
@@ -13,6 +14,7 @@ struct Winograd {
   using Outputs = typename Formulas::Outputs;
   static constexpr int outputs = Formulas::outputs;
   static constexpr int side = outputs + 2;
+  static constexpr bool is_exact = requires { Formulas::exact_sum; };
 
   template <class Row>
   MI_INLINE static Points column_of(const Row (&rows)[side], int x) {
@@ -24,22 +26,25 @@ struct Winograd {
     return column;
   }
 
-  [[gnu::flatten]] static void transform_input(const WinogradInput& patch) {
-    const int64_t step = patch.point_step;
-    float* chunk = patch.points;
+  [[gnu::flatten]] static void transform_input(const WinogradInput& input) {
+    WinogradPatch& patch = *input.patch;
+    const int64_t step = input.point_step;
+    float* chunk = input.points;
     int64_t chunk_start = 0;
-    for_each_vector<Isa>(patch.channels, [&](int64_t channel, auto lanes) {
+    V peaks{};
+    for_each_vector<Isa>(input.channels, [&](int64_t channel, auto lanes) {
       Points rows[side];
       MI_UNROLL
       for (int y = 0; y < side; ++y) {
         MI_UNROLL
         for (int x = 0; x < side; ++x) {
           rows[y][x] = lanes.load(patch.pixels[y * side + x] + channel);
+          if (!is_exact) peaks = larger_size<Isa>(peaks, Maths<Isa>::abs(rows[y][x]));
         }
         rows[y] = Formulas::of_inputs(rows[y]);
       }
-      if (channel == chunk_start + patch.chunk) {
-        chunk += patch.chunk_step;
+      if (channel == chunk_start + input.chunk) {
+        chunk += input.chunk_step;
         chunk_start = channel;
       }
       float* const points = chunk + (channel - chunk_start);
@@ -52,6 +57,7 @@ struct Winograd {
         }
       }
     });
+    patch.peak = fold_lanes<Isa>(peaks, [](V a, V b) { return larger_size<Isa>(a, b); });
   }
 
   [[gnu::flatten]] static void transform_weights(WinogradTaps taps, float* points, int64_t step) {
@@ -77,34 +83,47 @@ struct Winograd {
     const int64_t step = patch.point_step;
     for_each_vector<Isa>(patch.channels, [&](int64_t channel, auto lanes) {
       Outputs rows[side];
+      V squares{};
       const float* point = patch.points + channel;
       MI_UNROLL
-      for (Outputs& row : rows) {
+      for (int y = 0; y < side; ++y) {
         Points points;
         MI_UNROLL
         for (int x = 0; x < side; ++x, point += step) {
           points[x] = lanes.load(point);
         }
-        row = Formulas::to_outputs(points);
+        rows[y] = Formulas::to_outputs(points);
+        if constexpr (!is_exact)
+          squares = fma<Isa>(Formulas::reach[y], squares_of(points), squares);
       }
-      const V bias = patch.bias != nullptr ? lanes.load(patch.bias + channel) : V{};
+      std::array<V, outputs * outputs> sums;
       MI_UNROLL
       for (int x = 0; x < outputs; ++x) {
         const Outputs column = Formulas::to_outputs(column_of(rows, x));
         MI_UNROLL
         for (int y = 0; y < outputs; ++y) {
-          const int64_t pixel = patch.pixels[y * outputs + x];
-          if (pixel < 0) continue;
-          if constexpr (requires { Formulas::exact_sum; }) {
-            lanes.store(patch.output + pixel + channel, Formulas::exact_sum(column[y]));
-          } else {
-            V sum = column[y] + bias;
-            if (patch.addend != nullptr) sum += lanes.load(patch.addend + pixel + channel);
-            lanes.store(patch.output + pixel + channel, clamp<Isa>(sum, patch.low, patch.high));
-          }
+          sums[y * outputs + x] = column[y];
         }
       }
+      if constexpr (is_exact) {
+        MI_UNROLL
+        for (int i = 0; i < outputs * outputs; ++i) {
+          lanes.store(patch.output + patch.pixels[i] + channel, Formulas::exact_sum(sums[i]));
+        }
+      } else {
+        WinogradFinisher<Isa, outputs>::run(patch, channel, lanes, sums, squares);
+      }
     });
+  }
+
+  /// Weighted by `Formulas::reach`, which is the same for a point and its negative.
+  MI_INLINE static V squares_of(const Points& m) {
+    V squares = Isa::fma(m[0], m[0], m[side - 1] * m[side - 1]);
+    MI_UNROLL
+    for (int x = 1; x + 1 < side; x += 2) {
+      squares = fma<Isa>(Formulas::reach[x], Isa::fma(m[x], m[x], m[x + 1] * m[x + 1]), squares);
+    }
+    return squares;
   }
 };
 
@@ -176,10 +195,11 @@ template <class Isa>
 constexpr WinogradMethods winograd_methods_for() {
   using Small = Winograd<Isa, TwoOutputs<Isa>>;
   using Large = Winograd<Isa, FourOutputs<Isa>>;
-  return {{{Small::outputs, Small::transform_input, Small::transform_weights,
-            Small::transform_output, nullptr},
-           {Large::outputs, Large::transform_input, Large::transform_weights,
-            Large::transform_output, Isa::registers >= 32 ? multiply_winograd_row<Isa> : nullptr}}};
+  return {
+      {{Small::outputs, Small::transform_input, Small::transform_weights, Small::transform_output,
+        add_squares<Isa>, nullptr},
+       {Large::outputs, Large::transform_input, Large::transform_weights, Large::transform_output,
+        add_squares<Isa>, Isa::registers >= 32 ? multiply_winograd_row<Isa> : nullptr}}};
 }
 
 }  // namespace mi::kernels

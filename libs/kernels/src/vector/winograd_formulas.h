@@ -17,6 +17,9 @@ struct TwoOutputs {
   using Points = std::array<V, outputs + 2>;
   using Outputs = std::array<V, outputs>;
 
+  /// For each point, the square of the largest factor that takes it to an output.
+  static constexpr std::array<float, 4> reach = {1, 0.25F, 0.25F, 1};
+
   MI_INLINE static Points of_inputs(const Points& d) {
     return {d[0] - d[2], d[2] + d[1], d[2] - d[1], d[3] - d[1]};
   }
@@ -42,6 +45,7 @@ struct FourOutputs {
 
   static constexpr float b = std::numbers::sqrt2_v<float>;
   static constexpr float a = b / 2;
+  static constexpr std::array<float, 6> reach = {1, 4.0F / 9, 4.0F / 9, 2.0F / 9, 2.0F / 9, 1};
 
   MI_INLINE static Points of_inputs(const Points& d) {
     const V even_a = fma<Isa>(-2, d[2], d[4]);

@@ -20,7 +20,8 @@ struct KeyRange {
   int64_t end = 0;
 };
 
-/// One head's output = softmax(scale * query key^T + bias) value. No size may be zero.
+/// One head's output = softmax(scale * query key^T + bias) value. No size may be zero. A query
+/// whose keys are all masked gives NaN.
 struct HeadAttention {
   int64_t queries = 0;
   int64_t keys = 0;
@@ -36,8 +37,6 @@ struct HeadAttention {
   StridedRows<const float> bias;
   /// For each query. The other keys count as masked with minus infinity.
   std::span<const KeyRange> visible;
-  /// Whether a query whose weights are NaN, as when all its keys are masked, gives zeros instead.
-  bool zeroes_nan = false;
 };
 
 }  // namespace mi::kernels
