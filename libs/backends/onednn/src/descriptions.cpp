@@ -27,33 +27,12 @@ Layout weights_layout(const Sizes& sizes, const Layout& plain, bool choose) {
   return choose ? Layout(sizes, float32, Tag::any) : plain;
 }
 
-void append(dnnl::post_ops& steps, algorithm function, float alpha = 0, float beta = 0) {
+void append_scale(dnnl::post_ops& steps, float scale) {
 #if DNNL_VERSION_MAJOR >= 3
-  steps.append_eltwise(function, alpha, beta);
+  steps.append_eltwise(algorithm::eltwise_linear, scale, 0);
 #else
-  steps.append_eltwise(1, function, alpha, beta);
+  steps.append_eltwise(1, algorithm::eltwise_linear, scale, 0);
 #endif
-}
-
-/// False, with nothing appended, if oneDNN lacks the activation.
-bool append_activation(dnnl::post_ops& steps, kernels::Unary activation) {
-  using Kind = kernels::Unary::Kind;
-  const auto [kind, alpha, beta] = activation;
-  switch (kind) {
-    case Kind::relu: append(steps, algorithm::eltwise_relu); return true;
-    case Kind::leaky_relu: append(steps, algorithm::eltwise_relu, alpha); return true;
-    case Kind::sigmoid: append(steps, algorithm::eltwise_logistic); return true;
-    case Kind::silu: append(steps, algorithm::eltwise_swish, 1); return true;
-    case Kind::gelu: append(steps, algorithm::eltwise_gelu_erf); return true;
-    case Kind::gelu_tanh: append(steps, algorithm::eltwise_gelu_tanh); return true;
-    case Kind::tanh: append(steps, algorithm::eltwise_tanh); return true;
-    // Version 2 has these constants built in, and ignores the arguments.
-    case Kind::hard_swish: append(steps, algorithm::eltwise_hardswish, 1.0F / 6, 0.5F); return true;
-    case Kind::clip:
-      if (alpha <= beta) append(steps, algorithm::eltwise_clip, alpha, beta);
-      return alpha <= beta;
-    default: return false;
-  }
 }
 
 dnnl::primitive_attr plain_attributes() {
@@ -64,14 +43,14 @@ dnnl::primitive_attr plain_attributes() {
   return attributes;
 }
 
-/// Post-ops for as much of `description.left_over` as they can do, which is taken out of it.
+/// Post-ops for the sums of `description.left_over`. The activation stays there, because oneDNN's
+/// turn NaN into a number.
 dnnl::primitive_attr take_finish(Description& description, float alpha) {
   vendor::Finish& finish = description.left_over;
   if (description.takes_bias) finish.bias_shape.reset();
   dnnl::post_ops steps;
-  if (alpha != 1) append(steps, algorithm::eltwise_linear, alpha);
+  if (alpha != 1) append_scale(steps, alpha);
   if (finish.has_addends()) steps.append_sum();
-  if (append_activation(steps, finish.activation)) finish.activation = {};
   dnnl::primitive_attr attributes = plain_attributes();
   attributes.set_post_ops(steps);
   return attributes;

@@ -1,5 +1,7 @@
 #include <oneapi/dnnl/dnnl_debug.h>
 
+#include <cmath>
+
 #include "descriptions.h"
 #include "mi/vendor/finish.h"
 #include "mi/vendor/vendor_backend.h"
@@ -72,6 +74,22 @@ Status add_matmul(const GemmShape& shape, const float* constant_b, int threads,
   return {};
 }
 
+/// Whether all of input 0 is. A sum that overflows only costs time.
+bool is_finite(const Call& call) {
+  const Tensor& x = call.input(0);
+  return std::isfinite(call.kernels().reduce(kernels::Binary::add, x.data<float>(), x.size()));
+}
+
+Status pool_on_built_in_kernels(const vendor::Pooling& pooling, Call& call) {
+  // With channels first, each plane is an image of one channel.
+  const int64_t planes = pooling.images.channels_last ? 1 : pooling.channels;
+  call.kernels().pool(
+      {pooling.kind, pooling.images.batch * planes, pooling.channels / planes,
+       pooling.images.window, call.input(0).data<float>(), call.output(0).mutable_data<float>()},
+      call.resources());
+  return {};
+}
+
 class Binder : public vendor::NodeBinder {
  public:
   explicit Binder(int threads) : threads_(threads) {}
@@ -83,7 +101,13 @@ class Binder : public vendor::NodeBinder {
 
  private:
   Result<vendor::Steps> bind_kind(const vendor::Pooling& pooling, const Tensor& /*weights*/) {
-    return steps_of(describe(pooling), Tensor());
+    vendor::Steps steps = steps_of(describe(pooling), Tensor());
+    if (steps.empty() || pooling.kind != kernels::Pooling::Kind::max) return steps;
+    // oneDNN's maximum passes over NaN, and is never minus infinity.
+    steps[0].run = [pooling, on_onednn = steps[0].run](Call& call) {
+      return is_finite(call) ? on_onednn(call) : pool_on_built_in_kernels(pooling, call);
+    };
+    return steps;
   }
 
   template <class Weighted>

@@ -2,8 +2,17 @@
 
 #include <oneapi/dnnl/dnnl_debug.h>
 
+#include <algorithm>
+#include <future>
+
 // All that is used of OpenMP. Declaring it spares tools that read this file a compiler's <omp.h>.
-extern "C" void omp_set_num_threads(int threads);
+extern "C" {
+void omp_set_num_threads(int threads);
+void omp_set_dynamic(int may_grant_fewer);
+int omp_get_thread_limit();
+int omp_get_max_active_levels();
+int omp_in_parallel();
+}
 
 namespace mi::onednn {
 
@@ -12,7 +21,13 @@ const dnnl::engine& cpu_engine() {
   return engine;
 }
 
-void use_threads(int threads) { omp_set_num_threads(threads); }
+int use_threads(int threads) {
+  const bool can_fork = omp_in_parallel() == 0 && omp_get_max_active_levels() > 0;
+  const int granted = can_fork ? std::min(threads, omp_get_thread_limit()) : 1;
+  omp_set_dynamic(0);
+  omp_set_num_threads(granted);
+  return granted;
+}
 
 Status to_status(dnnl_status_t status, std::string_view doing) {
   if (status == dnnl_success) return {};
@@ -23,7 +38,7 @@ Primitive::Primitive(const dnnl::primitive_desc& description, int threads)
     : primitive_(description),
       stream_(cpu_engine()),
       scratchpad_size_(description.scratchpad_desc().get_size()),
-      threads_(threads) {
+      threads_(use_threads(threads)) {
   for (size_t i = 0; i < roles.size(); ++i) {
     const Layout layout = description.query_md(dnnl::query::exec_arg_md, roles[i]);
     memories_[i] = dnnl::memory(layout, cpu_engine(), DNNL_MEMORY_NONE);
@@ -45,10 +60,16 @@ Status Primitive::run(const Arguments& arguments, Workspace& workspace) const {
                   "could not set an argument"));
     given[count++] = {roles[i], memories_[i].get()};
   }
-  use_threads(threads_);
-  MI_TRY(to_status(dnnl_primitive_execute(primitive_.get(), stream_.get(), count, given.data()),
-                   "could not run a primitive"));
-  return to_status(dnnl_stream_wait(stream_.get()), "could not wait for a primitive");
+  const auto execute = [&]() -> Status {
+    if (use_threads(threads_) < threads_)
+      return system_failure("oneDNN: OpenMP no longer grants {} threads", threads_);
+    MI_TRY(to_status(dnnl_primitive_execute(primitive_.get(), stream_.get(), count, given.data()),
+                     "could not run a primitive"));
+    return to_status(dnnl_stream_wait(stream_.get()), "could not wait for a primitive");
+  };
+  // A caller inside a parallel region of its own gets no threads, but a new thread does.
+  const bool is_nested = threads_ > 1 && omp_in_parallel() != 0;
+  return is_nested ? std::async(std::launch::async, execute).get() : execute();
 }
 
 Result<Tensor> reorder(const void* elements, const Layout& from, const Layout& to) {

@@ -13,8 +13,9 @@ using Layout = dnnl::memory::desc;
 const dnnl::engine& cpu_engine();
 
 /// oneDNN takes its number of threads from the caller's OpenMP setting, both when a primitive is
-/// described and when it runs.
-void use_threads(int threads);
+/// described and when it runs. It leaves out the work of any thread that OpenMP does not grant, so
+/// this asks for no more than it will get, and gives that number.
+int use_threads(int threads);
 
 /// An error for anything but `dnnl_success`.
 Status to_status(dnnl_status_t status, std::string_view doing);
