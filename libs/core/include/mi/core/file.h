@@ -21,8 +21,8 @@ struct SharedBytes {
   }
 };
 
-/// All of a file, 64-byte-aligned: mapped if it is a regular file, or else read to its end. "-" is
-/// standard input. Errors name the file.
+/// All of a file, 64-byte-aligned: mapped if it is a large regular file, or else read to its end.
+/// "-" is standard input. Errors name the file.
 Result<SharedBytes> map_file(const std::string& path);
 
 /// `length` bytes of a regular file from `offset`. They leave memory with their last owner.
