@@ -50,6 +50,7 @@ def person(save_model):
         "sep=|\na|b|c\n1.5|-2|1234.25\n0.25|4|6\n",
         'Sales, 2024,\n,,\n"a","b\nb","c"\n "1.5" , -2 ,"1,234.25"\n\n,,\n0.25,4,6,\n',
         "# a b c\n1.5e0  -2 1234.25\n  0.25 4 6\n",
+        ",0,1,2\n0,1.5,-2,1234.25\n,0,1,2\n0,0.25,4,6\n",
         ",0,1,2\n0,1.5,-2,1234.25\n1,0.25,4,6\n",
         "X2,label,x_0,x[1]\n1234.25,yes,1.5,-2\n6,no,0.25,4\n",
         "a,b,c\n1.5,-2,1234.25\n\ufeffa,b,c\n0.25,4,6\n",
@@ -214,6 +215,18 @@ def test_a_tree_takes_missing_values_if_it_says_where_they_go(mi_run, save_model
     tree = node("TreeEnsembleRegressor", "x", "y", domain="ai.onnx.ml", n_targets=1, **lists)
     path = save_model(model([tree], {"x": ["n", 2]}, {"y": ["n", 1]}))
     assert rows_of(mi_run.run(path, "--stream", "--on-error", "skip", stdin="3,1\n3,\n")) == rows
+
+
+def test_an_imputer_of_some_columns_takes_no_gap_in_the_others(mi_run, save_model):
+    fill = {"imputed_value_floats": [9.0], "replaced_value_float": np.nan}
+    nodes = [
+        node("ArrayFeatureExtractor", "x second", "b", domain="ai.onnx.ml"),
+        node("Imputer", "b", "y", domain="ai.onnx.ml", **fill),
+    ]
+    path = save_model(model(nodes, {"x": ["n", 2]}, {"y": ["n", 1]}, {"second": [1]}))
+    run = mi_run(path, "--stream", stdin="1,NA\nNA,1\n", code=3)
+    assert rows_of(run) == [[9]]
+    assert "takes no missing values there" in run.stderr
 
 
 def test_commas_in_the_text_of_a_tsv_lose_no_record(mi_run, three_columns):

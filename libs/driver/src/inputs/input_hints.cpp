@@ -27,8 +27,19 @@ bool has_weights(const Graph& graph, const Node& node) {
   });
 }
 
-/// By the index of a value: whether a NaN in it reaches a node that handles it.
-std::vector<bool> find_handled_values(const Graph& graph) {
+/// The positions that `node` picks from the rows of a graph's input, as a ColumnTransformer does.
+/// Empty for any other node.
+std::vector<int64_t> picked_positions(const Graph& graph, const Node& node) {
+  const std::optional<Constant>& constant = graph.value(node.input(1)).constant;
+  const bool picks = node.op == "ArrayFeatureExtractor" && graph.value(node.input(0)).is_input;
+  if (!picks || !constant || constant->dtype() != DataType::int64) return {};
+  const Result<Tensor> positions = constant->load();
+  if (!positions.ok()) return {};
+  return {positions->values<int64_t>().begin(), positions->values<int64_t>().end()};
+}
+
+/// Marks the inputs from which a NaN reaches a node that handles it.
+void add_missing_values(const Graph& graph, std::map<std::string, InputHints>& hints) {
   std::vector<bool> is_handled(graph.value_index_limit());
   std::vector<ValueId> waiting;
   for (const NodeId id : graph.nodes()) {
@@ -40,10 +51,19 @@ std::vector<bool> find_handled_values(const Graph& graph) {
     if (!id || is_handled[id.index]) continue;
     is_handled[id.index] = true;
     const Node& producer = graph.producer(id);
-    if (has_weights(graph, producer)) continue;
-    waiting.insert(waiting.end(), producer.inputs.begin(), producer.inputs.end());
+    if (const std::vector<int64_t> picked = picked_positions(graph, producer); !picked.empty()) {
+      hints[graph.value(producer.input(0)).name].missing_positions.insert(picked.begin(),
+                                                                          picked.end());
+    } else if (!has_weights(graph, producer)) {
+      waiting.insert(waiting.end(), producer.inputs.begin(), producer.inputs.end());
+    }
   }
-  return is_handled;
+  for (const ValueId id : graph.inputs()) {
+    InputHints& own = hints[graph.value(id).name];
+    own.takes_missing = is_floating(graph.value(id).type.dtype) &&
+                        (is_handled[id.index] || !own.missing_positions.empty());
+    if (is_handled[id.index]) own.missing_positions.clear();
+  }
 }
 
 void add_texts(const Tensor& tensor, std::vector<std::string>& texts) {
@@ -131,12 +151,11 @@ std::map<std::string, InputHints> find_input_hints(const Graph& graph,
   Slots inputs = slots_of(graph, graph.inputs());
   const auto is_text = [](const Value* input) { return input->type.dtype == DataType::string; };
   const bool has_spellings = std::ranges::any_of(inputs, is_text) && knows_padded_text(graph);
-  const std::vector<bool> is_handled = find_handled_values(graph);
 
   std::map<std::string, InputHints> hints;
+  add_missing_values(graph, hints);
   for (const ValueId id : graph.inputs()) {
     const Value& input = graph.value(id);
-    hints[input.name].takes_missing = is_floating(input.type.dtype) && is_handled[id.index];
     hints[input.name].has_default = default_of(graph, input) != nullptr;
     if (has_spellings) add_spellings(known_texts(graph, id), hints[input.name]);
   }

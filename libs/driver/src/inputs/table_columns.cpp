@@ -175,7 +175,7 @@ class LayoutMaker {
 
   /// Those that are named after `slot`, if any are.
   Result<Columns> named_columns(const Value& slot) {
-    MI_ASSIGN(const Columns columns, index_.find_input(slot.name, row_width(slot)));
+    MI_ASSIGN(Columns columns, index_.find_input(slot.name, row_width(slot)));
     for (const size_t column : columns) {
       MI_TRY(claim(column, slot.name));
     }
@@ -187,7 +187,7 @@ class LayoutMaker {
     if (given_.empty() && naming_of(index_, stored) != Naming::none) return claim_columns(stored);
     const auto is_listed = [&](size_t column) { return feeds_[column] != nullptr; };
     if (std::ranges::all_of(index_.find_related(slot.name), is_listed)) return Columns();
-    MI_ASSIGN(const Columns columns, named_columns(slot).context("for input \"{}\"", slot.name));
+    MI_ASSIGN(Columns columns, named_columns(slot).context("for input \"{}\"", slot.name));
     const std::optional<size_t> unused = unused_column(slot.name);
     if (!columns.empty() || !unused) return columns;
     return invalid("the one column {} cannot fill input \"{}\", which is {}; rename it, or keep it",
@@ -227,7 +227,7 @@ class LayoutMaker {
     for (size_t column = first; column < end; ++column) {
       if (!is_used(column)) columns.push_back(column);
     }
-    MI_ASSIGN(const Shares shares, share_out(columns, request_.slots, advice_on_spare_columns));
+    MI_ASSIGN(Shares shares, share_out(columns, request_.slots, advice_on_spare_columns));
     for (const size_t column : columns) {
       MI_TRY(claim(column, request_.slots[0]->name));
     }

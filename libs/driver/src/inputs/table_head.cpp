@@ -223,6 +223,7 @@ class HeadReader {
     const bool is_one_column = header.cells.size() == 1 && outline_.values == 1;
     return {.separator = is_one_column ? '\0' : header.separator,
             .names = header.cells,
+            .header = std::string(trim(header.text)),
             .is_padded = header.is_padded,
             .data_start = header.end,
             .width = header.cells.size()};

@@ -19,6 +19,8 @@ struct TableHead {
   char separator = 0;
   /// Empty if there is no header.
   Cells names;
+  /// The header as it is written, without its line break.
+  std::string header;
   /// For each name, whether it has spaces around it, as where columns are aligned.
   std::vector<bool> is_padded;
   /// Where the records begin in the text.

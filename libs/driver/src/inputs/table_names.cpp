@@ -90,7 +90,7 @@ Columns ColumnIndex::find_related(const std::string& name) const {
 
 Result<Columns> ColumnIndex::find_series(const std::string& name) const {
   std::vector<Member> members = members_of(name);
-  std::ranges::stable_sort(members, {}, &Member::number);
+  std::ranges::sort(members, {}, &Member::number);
   // Of two spellings of the series, as for the inputs "x" and "X", the exact one counts.
   if (std::ranges::adjacent_find(members, {}, &Member::number) != members.end()) {
     const auto is_other = [&](Member member) { return !names_[member.column].starts_with(name); };
@@ -113,11 +113,11 @@ Result<Columns> ColumnIndex::find_series(const std::string& name) const {
 
 Result<Columns> ColumnIndex::find_input(const std::string& name,
                                         std::optional<int64_t> width) const {
-  const Columns single = width.value_or(1) == 1 ? find(name) : Columns();
+  Columns single = width.value_or(1) == 1 ? find(name) : Columns();
   if (single.size() > 1) return invalid("more than one column is named after input \"{}\"", name);
   if (single.size() == 1 && width) return single;
 
-  MI_ASSIGN(const Columns series, find_series(name));
+  MI_ASSIGN(Columns series, find_series(name));
   if (series.empty()) return single;
   if (!single.empty()) {
     return invalid("both {} and the series from {} are named after input \"{}\"",

@@ -72,6 +72,7 @@ std::string_view first_word(std::string_view row, char separator) {
 bool is_label_of_total(std::string_view cell) {
   constexpr std::string_view words[] = {"total", "totals", "grand total", "subtotal", "sum",
                                         "summe", "gesamt", "totale",      "totaal",   "somme"};
+  if (cell.empty()) return false;
   if (cell.ends_with(':')) cell.remove_suffix(1);
   return std::ranges::any_of(words, [&](std::string_view word) { return is_word(cell, word); });
 }
@@ -126,8 +127,9 @@ Status TableReader::bind(TableLayout layout) {
       numeric_.size() == width_ && std::ranges::all_of(inputs_, [](const Input& input) {
         return input.is_optional || input.hints.takes_missing;
       });
-  // A word above a lone column of text, or a row of numbers, may come again as a record.
-  if (head_.names.size() == 1 && numeric_.empty()) return {};
+  const bool is_lone_text = head_.names.size() == 1 && numeric_.empty();
+  header_may_be_record_ = is_lone_text || std::ranges::all_of(head_.names, is_local_number);
+  if (header_may_be_record_) return {};
   for (const std::string& name : head_.names) {
     const std::string_view word = first_word(name, head_.separator);
     if (!word.empty() && !is_local_number(name)) names_.insert(word);
@@ -169,6 +171,10 @@ bool TableReader::is_blank(std::string_view row) {
 }
 
 Result<bool> TableReader::repeats_header(std::string_view row, std::string_view first_cell) {
+  if (!head_.header.empty() && trim(row) == head_.header) {
+    if (!header_may_be_record_) return true;
+    warn("running the row {} like any other, though it is the same as the header", row);
+  }
   if (!names_.contains(first_cell) || !scratch_.split(row, head_.separator).ok()) return false;
   std::vector<std::string_view> cells = scratch_.cells();
   std::vector<std::string_view> names(head_.names.begin(), head_.names.end());
@@ -181,23 +187,23 @@ Result<bool> TableReader::repeats_header(std::string_view row, std::string_view 
 
 Result<bool> TableReader::take_row(std::string_view row) {
   if (is_blank(row)) return false;
-  if (std::exchange(has_passed_empty_cells_, false) && request_.options.warn) {
-    request_.options.warn(
-        fmt::format("passing over the empty cells above the row {}", excerpt(trim(row))));
-  }
-  if (const std::string_view word = first_word(row, head_.separator); !word.empty()) {
-    MI_ASSIGN(const bool is_header, repeats_header(row, word));
-    if (is_header) return false;
-    if (!numeric_.empty() && request_.options.warn && is_label_of_total(word)) {
-      request_.options.warn(fmt::format(
-          "running the row {} like any other, though it may hold totals", excerpt(trim(row))));
-    }
+  if (std::exchange(has_passed_empty_cells_, false))
+    warn("passing over the empty cells above the row {}", row);
+  const std::string_view word = first_word(row, head_.separator);
+  MI_ASSIGN(const bool is_header, repeats_header(row, word));
+  if (is_header) return false;
+  if (!numeric_.empty() && is_label_of_total(word)) {
+    warn("running the row {} like any other, though it may hold totals", row);
   }
   if (!numeric_.empty() && decimal_mark_.may_learn_from(row) &&
       scratch_.split(row, head_.separator).ok() && check_width(scratch_).ok()) {
     MI_TRY(decimal_mark_.learn(scratch_.cells(), numeric_));
   }
   return true;
+}
+
+void TableReader::warn(fmt::format_string<std::string> message, std::string_view row) const {
+  if (request_.options.warn) request_.options.warn(fmt::format(message, excerpt(trim(row))));
 }
 
 Status TableReader::check_width(const CsvRow& row) const {
@@ -220,14 +226,15 @@ Status TableReader::in_column(const Status& status, size_t column) const {
                         has_name ? excerpt(head_.names[column]) : std::to_string(column + 1));
 }
 
-Status TableReader::read_number(const Input& input, std::string_view cell, DataType dtype,
-                                void* element) const {
-  if (input.hints.takes_missing && is_missing_value(cell))
+Status TableReader::read_number(const Input& input, size_t index, std::string_view cell,
+                                DataType dtype, void* element) const {
+  if (input.hints.takes_missing_at(index) && is_missing_value(cell))
     return parse_number("NaN", dtype, element);
   Status status = parse_local_number(cell, decimal_mark_.get(), dtype, element);
   if (status.ok() || !is_missing_value(cell)) return status;
-  return invalid("{}, and input \"{}\" takes no missing values",
-                 cell.empty() ? "the cell is empty" : status.message(), input.slot->name);
+  return invalid("{}, and input \"{}\" takes no missing values{}",
+                 cell.empty() ? "the cell is empty" : status.message(), input.slot->name,
+                 input.hints.takes_missing ? " there" : "");
 }
 
 Status TableReader::read_input(const Input& input, const CsvRow& row, Tensor& value) const {
@@ -251,7 +258,7 @@ Status TableReader::read_input(const Input& input, const CsvRow& row, Tensor& va
   for (size_t i = done; i < input.columns.size(); ++i) {
     const size_t column = input.columns[i];
     void* const element = value.mutable_data() + i * element_size;
-    MI_TRY(in_column(read_number(input, row.cells()[column], dtype, element), column));
+    MI_TRY(in_column(read_number(input, i, row.cells()[column], dtype, element), column));
   }
   return {};
 }
@@ -259,7 +266,7 @@ Status TableReader::read_input(const Input& input, const CsvRow& row, Tensor& va
 Status TableReader::read(std::string_view record, CsvRow& cells,
                          std::vector<Tensor>& values) const {
   MI_TRY(cells.split(record, head_.separator));
-  if (const Status width = check_width(cells); !width.ok()) {
+  if (Status width = check_width(cells); !width.ok()) {
     // In some encodings, a character may hold the byte of a separator.
     MI_TRY(check_utf8(record).context("{}", width.message()));
     return width;

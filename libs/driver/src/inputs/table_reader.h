@@ -52,10 +52,11 @@ class TableReader {
   bool stands_alone(std::string_view line) const;
   bool is_blank(std::string_view row);
   Result<bool> repeats_header(std::string_view row, std::string_view first_cell);
+  void warn(fmt::format_string<std::string> message, std::string_view row) const;
 
   Status check_width(const CsvRow& row) const;
   Status read_input(const Input& input, const CsvRow& row, Tensor& value) const;
-  Status read_number(const Input& input, std::string_view cell, DataType dtype,
+  Status read_number(const Input& input, size_t index, std::string_view cell, DataType dtype,
                      void* element) const;
   Status in_column(const Status& status, size_t column) const;
 
@@ -68,7 +69,9 @@ class TableReader {
   size_t width_ = 0;
   /// Whether a record may have nothing in any cell.
   bool takes_empty_record_ = false;
-  /// The header's names. Empty if it could as well be a record.
+  /// As a word above a lone column of text may, or a row of numbers.
+  bool header_may_be_record_ = false;
+  /// The `first_word` of each name, by which another header shows.
   std::unordered_set<std::string_view> names_;
 
   // For the thread that cuts.

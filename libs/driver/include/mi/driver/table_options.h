@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,8 +16,14 @@ struct InputHints {
   bool has_default = false;
   /// Whether the model handles NaN here as a missing value.
   bool takes_missing = false;
+  /// The positions in a row at which it does. Empty stands for all.
+  std::set<int64_t> missing_positions;
   /// The categories that the model spells with spaces around them, by how a cell may spell them.
   std::map<std::string, std::string, std::less<>> spellings;
+
+  bool takes_missing_at(int64_t position) const {
+    return takes_missing && (missing_positions.empty() || missing_positions.contains(position));
+  }
 };
 
 /// How the columns of CSV become inputs. A column is given by its name, or its number from 1.
