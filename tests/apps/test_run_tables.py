@@ -342,8 +342,9 @@ def test_without_a_header_the_order_of_several_inputs_is_said(mi_run, person):
     assert mi_run(person, "--stream", "--columns", "3,2,1", stdin="2,Bonn,41\n").stderr == ""
 
 
-def test_a_header_alone_is_a_stream_of_no_records(mi_run, three_columns):
-    run = mi_run(three_columns, "--stream", stdin="x_0,x_1,x_2\n")
+@pytest.mark.parametrize("table", ["x_0,x_1,x_2\n", ";;\n,,\n"])
+def test_a_header_or_filler_alone_is_a_stream_of_no_records(mi_run, three_columns, table):
+    run = mi_run(three_columns, "--stream", stdin=table)
     assert (run.text, run.stderr) == ("", "")
 
 

@@ -42,9 +42,11 @@ std::string without_stray_quotes(std::string_view text) {
 
 Row examined(std::string_view text, size_t end, char separator) {
   Row row = {text, end, separator};
-  const std::string repaired = without_stray_quotes(text);
+  std::string repaired = without_stray_quotes(text);
   CsvRow split;
-  if (!split.split(repaired, separator).ok()) return row;
+  while (!split.split(repaired, separator).ok()) {
+    std::erase(repaired, '"');
+  }
   for (const std::string_view cell : split.cells()) {
     row.is_padded.push_back(split.padded_cell(row.cells.size()) != cell);
     row.cells.emplace_back(cell);
@@ -87,8 +89,9 @@ class HeadReader {
     return true;
   }
 
+  bool is_empty() const { return !last_ && above_.empty(); }
+
   Result<TableHead> finish() {
-    if (!last_ && above_.empty()) return TableHead{.data_start = start_};
     if (last_ && options_.table.header != "no" && is_named_header(*last_)) return below(*last_);
 
     const char separator = choose_separator();
@@ -264,6 +267,7 @@ Result<std::optional<TableHead>> read_table_head(std::string_view text, bool com
                                                  const InputOptions& options) {
   HeadReader reader(outline, options);
   if (!reader.take_rows(text, complete)) return std::optional<TableHead>();
+  if (reader.is_empty()) return TableHead{.data_start = text.size()};
   MI_ASSIGN(TableHead head, reader.finish());
   return head;
 }
