@@ -268,7 +268,7 @@ Status TableReader::read(std::string_view record, CsvRow& cells,
   MI_TRY(cells.split(record, head_.separator));
   if (Status width = check_width(cells); !width.ok()) {
     // In some encodings, a character may hold the byte of a separator.
-    MI_TRY(check_utf8(record).context("{}", width.message()));
+    MI_TRY(check_utf8(trim(record)).context("{}", width.message()));
     return width;
   }
   const auto is_empty = [&](size_t column) { return cells.cells()[column].empty(); };
