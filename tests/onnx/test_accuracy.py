@@ -89,6 +89,14 @@ def test_scales_fold_only_into_weights_that_can_hold_them(run, x, w, scales):
     np.testing.assert_allclose(y, x * w * np.prod(scales), 1e-5)
 
 
+def test_extreme_scales_of_an_image_do_not_move_into_the_weights(run):
+    nodes = "a = Conv(x, same) m = Mul(a, s) y = Conv(m, w)"
+    eye = np.eye(4, dtype=np.float32).reshape(4, 4, 1, 1)
+    model = parsed("float[1,4,32,32] x, float[1,4,1,1] s", nodes, same=eye, w=eye * 1e20)
+    x, s = np.full((1, 4, 32, 32), 1e-30, np.float32), np.full((1, 4, 1, 1), 1e30, np.float32)
+    np.testing.assert_allclose(run(model, x=x, s=s)["y"], 1e20, 1e-5)
+
+
 def test_attention_keeps_extreme_scales_where_they_are(run):
     nodes = "a = Mul(q, s) b = Mul(k, s) p = MatMul(a, b) w = Softmax(p) y = MatMul(w, v)"
     model = parsed("float[1,1,1] q, float[1,1,2] k, float[1,2,1] v", nodes, s=floats(1e-25))

@@ -1,5 +1,6 @@
 """Jobs of a size at which a cost that grew with its square, or a deep recursion, could not end."""
 
+import json
 import resource
 
 import numpy as np
@@ -24,6 +25,15 @@ def test_a_row_of_scales_folds_without_recursion(mi_run, save_model, tmp_path):
     path = save_model(parsed("float[1,512] x", nodes, w=w, s=floats(3)))
     mi_run(path, "-i", tmp_path / "x.npy", "-o", tmp_path / "y.npy", preexec_fn=small_stack)
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), x @ w * 3, atol=1e-3)
+
+
+def test_a_long_chain_of_growing_values_reuses_its_memory(mi_run, save_model, tmp_path):
+    steps = " ".join(f"v{k + 1} = Pad(v{k}, more)" for k in range(5000))
+    model = parsed("float[1] v0", f"{steps} y = ReduceSum(v5000)", more=ints([0, 16]))
+    found = mi_run(
+        save_model(model), "-i", "-", "--threads", 1, "--max-memory", "400M", stdin="[3]"
+    )
+    assert json.loads(found.text) == {"y": [3]}
 
 
 def test_a_loop_reads_a_long_sequence(run):

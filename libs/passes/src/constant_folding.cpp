@@ -29,19 +29,20 @@ class Folder {
     const Node& node = graph_.node(id);
     if (depends_on_preserved(node)) return {};
 
-    std::vector<Constant> results;
     const std::vector<ValueId> outputs = node.outputs;
-    for (size_t slot = 0; slot < outputs.size(); ++slot) {
-      const Value& output = graph_.value(outputs[slot]);
-      if (is_container(output.type.dtype)) return {};
-      if (output.data.defined()) {
-        results.emplace_back(output.data);
-      } else if (can_compute_later(node, output)) {
-        MI_ASSIGN(const Constant result, lazy_result(node, slot));
-        results.push_back(result);
-      } else {
-        return {};
+    const auto is_known = [&](ValueId output) { return graph_.value(output).data.defined(); };
+    const auto is_container = [&](ValueId output) {
+      return mi::is_container(graph_.value(output).type.dtype);
+    };
+    if (std::ranges::any_of(outputs, is_container)) return {};
+    std::vector<Constant> results;
+    if (std::ranges::all_of(outputs, is_known)) {
+      for (const ValueId output : outputs) {
+        results.emplace_back(graph_.value(output).data);
       }
+    } else {
+      if (!can_compute_later(node)) return {};
+      MI_ASSIGN(results, lazy_results(node));
     }
     room_ -= growth_of(node);
     MI_TRY(graph_.remove_node(id));
@@ -62,19 +63,21 @@ class Folder {
   }
 
   /// Whether the node is a pure function of constants that would not swell the file.
-  bool can_compute_later(const Node& node, const Value& output) const {
-    if (!output.type.is_concrete() || find_operator(node.op)->traits.impure ||
-        has_bodies(node.attributes))
-      return false;
-    // The size of text does not show in its shape. Inference has already computed what is short.
-    if (output.type.dtype == DataType::string) return false;
+  bool can_compute_later(const Node& node) const {
+    if (find_operator(node.op)->traits.impure || has_bodies(node.attributes)) return false;
     int64_t input_elements = 0;
     for (const ValueId input : node.inputs) {
       if (input && !is_constant(graph_.value(input))) return false;
       input_elements += elements_of(input);
     }
-    constexpr int64_t growth_allowed = 1 << 16;
-    return product(*output.type.shape).number() <= input_elements + growth_allowed &&
+    const auto is_modest = [&](ValueId output) {
+      constexpr int64_t growth_allowed = 1 << 16;
+      const Type& type = graph_.value(output).type;
+      // The size of text does not show in its shape. Inference has already computed what is short.
+      return type.is_concrete() && type.dtype != DataType::string &&
+             elements_of(output) <= input_elements + growth_allowed;
+    };
+    return std::ranges::all_of(node.outputs, is_modest) &&
            growth_of(node) <= std::max<int64_t>(room_, 0);
   }
 
@@ -97,35 +100,42 @@ class Folder {
     return growth;
   }
 
-  Result<Constant> lazy_result(const Node& node, size_t slot) {
+  Result<std::vector<Constant>> lazy_results(const Node& node) {
     std::vector<std::optional<Constant>> inputs;
     int steps = 1;
     for (const ValueId input : node.inputs) {
       inputs.push_back(graph_.value(input).constant);
       if (input) steps += steps_to_load_[input.index];
     }
-    const Type& type = graph_.value(node.outputs[slot]).type;
-    Constant result(type.dtype, Shape(*numbers_of(*type.shape)),
-                    [op = find_operator(node.op), attributes = node.attributes, inputs, slot,
-                     count = node.outputs.size(), what = describe(node)]() -> Result<Tensor> {
-                      std::vector<Tensor> tensors(inputs.size());
-                      for (size_t i = 0; i < inputs.size(); ++i) {
-                        if (!inputs[i]) continue;
-                        MI_ASSIGN(tensors[i], inputs[i]->load());
-                      }
-                      MI_ASSIGN(const auto outputs,
-                                evaluate(*op, attributes, tensors, count).context("{}", what));
-                      return outputs[slot];
-                    });
+    const auto compute = [op = find_operator(node.op), attributes = node.attributes, inputs,
+                          count = node.outputs.size(),
+                          what = describe(node)]() -> Result<std::vector<Tensor>> {
+      std::vector<Tensor> tensors(inputs.size());
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (!inputs[i]) continue;
+        MI_ASSIGN(tensors[i], inputs[i]->load());
+      }
+      return evaluate(*op, attributes, tensors, count).context("{}", what);
+    };
 
-    // Loading repeats every step above it, so a long history is cut short by holding the result.
-    constexpr int most_steps = 16;
-    if (steps <= most_steps) {
-      steps_to_load_[node.outputs[slot].index] = steps;
-      return result;
+    // Loading each output repeats every step above it, so where that would be many the results are
+    // held instead.
+    constexpr int64_t most_steps = 16;
+    if (steps * std::ssize(node.outputs) > most_steps) {
+      MI_ASSIGN(const std::vector<Tensor> contents, compute());
+      return std::vector<Constant>(contents.begin(), contents.end());
     }
-    MI_ASSIGN(const Tensor contents, result.load());
-    return Constant(contents);
+    std::vector<Constant> results;
+    for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
+      const Type& type = graph_.value(node.outputs[slot]).type;
+      results.emplace_back(type.dtype, Shape(*numbers_of(*type.shape)),
+                           [compute, slot]() -> Result<Tensor> {
+                             MI_ASSIGN(const std::vector<Tensor> contents, compute());
+                             return contents[slot];
+                           });
+      steps_to_load_[node.outputs[slot].index] = steps;
+    }
+    return results;
   }
 
   Graph& graph_;

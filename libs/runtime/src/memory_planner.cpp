@@ -1,6 +1,7 @@
 #include "memory_planner.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "mi/core/arithmetic.h"
@@ -40,6 +41,12 @@ int64_t place_largest_first(std::span<Buffer> buffers) {
   return arena_size;
 }
 
+/// Sizes a quarter apart, so that a chain of buffers that creep up in size still reuses its blocks.
+int64_t block_size(const Buffer& buffer) {
+  const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(buffer.size)) / 4);
+  return round_up(buffer.size, std::max<int64_t>(step, buffer_alignment));
+}
+
 /// Goes through the steps once, giving each buffer the smallest free block that holds it.
 int64_t place_in_order(std::span<Buffer> buffers) {
   using Block = std::pair<int64_t, int64_t>;  // Size and offset.
@@ -50,7 +57,7 @@ int64_t place_in_order(std::span<Buffer> buffers) {
     while (!busy_until.empty() && busy_until.begin()->first < buffer.first_step) {
       free_blocks.insert(busy_until.extract(busy_until.begin()).mapped());
     }
-    Block block{padded_size(buffer), arena_size};
+    Block block{block_size(buffer), arena_size};
     if (const auto fit = free_blocks.lower_bound(block.first); fit != free_blocks.end()) {
       block = *fit;
       free_blocks.erase(fit);

@@ -1,6 +1,7 @@
 // Squeeze-and-excite: conv(x * scales, w) is conv(x, scales * w), and on a large image there are
 // far fewer weights than pixels to scale.
 #include <algorithm>
+#include <cmath>
 
 #include "fusion/fusions.h"
 #include "fusion/window_layer.h"
@@ -18,27 +19,42 @@ bool scales_channels(const Tensor& scales, const Tensor& x) {
          (scales.rank() == x.rank() && scales.size() == scales.dim(0) * channels);
 }
 
+/// Whether weights can take a scale without overflowing or vanishing, as they can a gate's.
+bool is_gate(float scale) {
+  return scale == 0 || (std::abs(scale) >= 0x1p-40F && std::abs(scale) <= 1);
+}
+
+/// `values` times `scales`, in scratch memory. Each scale serves `run` neighbours, round and round.
+const float* scaled(Call& call, std::span<const float> values, std::span<const float> scales,
+                    int64_t run) {
+  const std::span<float> factors = call.scratch<float>(std::ssize(scales) * run);
+  for (size_t channel = 0; channel < scales.size(); ++channel) {
+    std::fill_n(&factors[channel * run], run, scales[channel]);
+  }
+  float* const result = call.scratch<float>(std::ssize(values)).data();
+  for (size_t first = 0; first < values.size(); first += factors.size()) {
+    call.kernels().binary(kernels::Binary::multiply, {&values[first]}, {factors.data()},
+                          result + first, std::ssize(factors));
+  }
+  return result;
+}
+
 struct ScaledConvolution {
   Status operator()(Call& call) const {
     const int64_t channels = layer.filter.input_channels;
-    const int64_t panel = channels * panel_width;
-    float* const factors = call.scratch<float>(panel).data();
-    float* const weights = call.scratch<float>(layer.weights->size()).data();
     const int64_t x_size = x->size() / x->dim(0);
     const int64_t y_size = y->size() / x->dim(0);
     for (int64_t image = 0; image < x->dim(0); ++image) {
-      const float* const own = scales->data<float>() + image * channels % scales->size();
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        std::fill_n(factors + channel * panel_width, panel_width, own[channel]);
-      }
-      for (int64_t first = 0; first < layer.weights->size(); first += panel) {
-        call.kernels().binary(kernels::Binary::multiply, {layer.weights->data<float>() + first},
-                              {factors}, weights + first, panel);
-      }
+      const Workspace::Scope scope(call.workspace());
+      const std::span own(scales->data<float>() + image * channels % scales->size(), channels);
       kernels::Convolution problem =
           layer.convolution(x->data<float>() + image * x_size,
                             y->mutable_data<float>() + image * y_size, image * y_size);
-      problem.weights = weights;
+      if (std::ranges::all_of(own, is_gate)) {
+        problem.weights = scaled(call, layer.weights->values<float>(), own, panel_width);
+      } else {
+        problem.input = scaled(call, x->values<float>().subspan(image * x_size, x_size), own, 1);
+      }
       call.kernels().convolve(problem, call.resources());
     }
     return {};
