@@ -122,7 +122,7 @@ DECODER = """
     seen = Gather<axis=1>(mask, at)"""
 MERGED = f"""
     y, z = If<then_branch = cached () => (present, seen) {{ {DECODER} }},
-              else_branch = first () => (a, b) {{ a = Identity(past) b = Identity(mask) }}>(cached)"""
+        else_branch = first () => (a, b) {{ a = Identity(past) b = Identity(mask) }}>(cached)"""
 DECODER_INPUTS = "int64[b,s] ids, int64[b,s] mask, float[b,heads,p,width] past"
 
 # The inputs, the nodes, the outputs, and the shape that the first of those then has.
