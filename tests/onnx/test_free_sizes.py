@@ -170,6 +170,20 @@ def test_made_up_inputs_have_the_sizes_that_the_graph_implies(
     mi_bench("model", path, "--threads", 1, "--min-time", 0.001)
 
 
+GROUPED = """
+    q = Gather(table, ids) sums = ReduceSum(mask, one) last = Sub(sums, one) l = Cast<to=6>(last)
+    sizes = Shape(mask) total = Gather(sizes, unit) t = Cast<to=6>(total) seen = Identity(mask)
+    y, present, v = com.microsoft.GroupQueryAttention<num_heads=1, kv_num_heads=1>(
+        q, q, q, past, past, l, t)"""
+
+
+@pytest.mark.parametrize("nodes", [DECODER, GROUPED], ids=["joined", "grouped"])
+def test_a_made_up_mask_covers_a_cache_of_a_fixed_length(mi_run, save_model, tmp_path, nodes):
+    path = save_model(parsed(DECODER_INPUTS, nodes, "seen present", **IMPLYING_WEIGHTS))
+    mi_run(path, "--random", "--dim", "p=100", "-o", tmp_path / "out.npz")
+    assert np.load(tmp_path / "out.npz")["seen"].shape == (1, 101)
+
+
 def test_made_up_inputs_suit_the_given_ones(mi_run, save_model, tmp_path):
     path = save_model(parsed(DECODER_INPUTS, DECODER, "seen present", **IMPLYING_WEIGHTS))
     np.savez(tmp_path / "in.npz", ids=ints([[1, 2, 3]]), past=floats(np.zeros((1, 1, 4, 6))))

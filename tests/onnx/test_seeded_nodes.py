@@ -33,3 +33,18 @@ def test_each_record_draws_anew_whatever_its_shape(mi_run, save_model, draw):
     text = mi_run(path, "--stream", "--threads", 1, stdin=records).text
     assert len({str(json.loads(line)["y"][0][:64]) for line in text.splitlines()}) == 5
     assert mi_run(path, "--stream", "--threads", 1, stdin=records).text == text
+
+
+def test_threads_batches_and_shards_change_no_draw(mi_run, save_model):
+    branch = "{0} () => ({0}_y) {{ {0}_y = " + DRAWS["uniform"] + " }}"
+    nodes = f"y = If<then_branch = {branch.format('a')}, else_branch = {branch.format('b')}>(go)"
+    for text in nodes, f"y = {DRAWS['uniform']}":
+        path = save_model(parsed("float[batch,4] x", text, **WEIGHTS))
+
+        def lines(*flags, path=path):
+            return mi_run(path, "--stream", *flags, stdin="[1,2,3,4]\n" * 200).text.splitlines()
+
+        alone = lines("--threads", 1)
+        assert len(set(alone)) == 200
+        assert lines("--threads", 2) == lines("--batch", 8) == alone
+        assert sorted(lines("--shard", "0/2") + lines("--shard", "1/2")) == sorted(alone)

@@ -44,11 +44,12 @@ class Logarithms {
   /// The Log becomes an Identity, which keeps its name and output.
   Status replace(NodeId log, std::span<const ValueId> path) {
     ValueId above;
-    for (auto value = path.rbegin(); value != path.rend(); ++value) {
-      if (!made_.contains(*value)) {
-        MI_ASSIGN(made_[*value], add_logarithm(graph_.producer(*value), above));
+    for (size_t step = path.size(); step-- > 0;) {
+      const ValueId value = path[step];
+      if (!made_.contains(value)) {
+        MI_ASSIGN(made_[value], add_logarithm(graph_.producer(value), above));
       }
-      above = made_[*value];
+      above = made_[value];
     }
     const Node former = graph_.node(log);
     MI_TRY(graph_.remove_node(log));

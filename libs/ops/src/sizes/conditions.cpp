@@ -18,27 +18,45 @@ Dims sizes_of(const Graph& graph, std::span<const ValueId> ids) {
   return sizes;
 }
 
-/// The length of an output that is an input of heads with more appended: a key-value cache.
+/// The length of `present`, if it is `past` with more appended along one axis.
+std::optional<Dim> extended_length(const Dims& past, const Dims& present) {
+  for (size_t axis = 1; past.size() == present.size() && axis < past.size(); ++axis) {
+    // Numbers differ along other axes for other reasons, as embeddings and logits do in width.
+    if (past[axis].is_number() && axis + 2 != past.size()) continue;
+    const Dim growth = present[axis] - past[axis];
+    Dims extended = past;
+    extended[axis] = present[axis];
+    if (growth != 0 && growth.is_provably_nonnegative() && may_equal(extended, present))
+      return present[axis];
+  }
+  return std::nullopt;
+}
+
+/// How many entries a key-value cache has after the run.
 std::optional<Dim> find_cache_length(const Graph& graph) {
+  const auto shape_of = [&](ValueId id) { return graph.value(id).type.shape.value_or(Dims()); };
   for (const ValueId output : graph.outputs()) {
-    const Dims present = graph.value(output).type.shape.value_or(Dims());
-    for (size_t axis = 1; present.size() > 2 && axis < present.size(); ++axis) {
-      if (present[axis].is_number() || present[axis].symbol_name()) continue;
-      const auto is_past = [&](ValueId input) {
-        const std::optional<Dims>& past = graph.value(input).type.shape;
-        if (!past || past->size() != present.size() || !(*past)[axis].symbol_name()) return false;
-        const Dim growth = present[axis] - (*past)[axis];
-        return growth.is_provably_nonnegative() &&
-               std::ranges::count(symbols_in(growth), (*past)[axis]) == 0;
-      };
-      if (std::ranges::any_of(graph.inputs(), is_past)) return present[axis];
+    const Node& node = graph.producer(output);
+    if (shape_of(output).size() < 3) continue;
+    // Its past may also be a buffer with room to spare, so its shapes show no growth.
+    if (node.op == "com.microsoft.GroupQueryAttention" && shape_of(node.input(3)).size() == 4)
+      return shape_of(node.input(3))[2] + shape_of(node.input(0)).at(1);
+    for (const ValueId input : graph.inputs()) {
+      if (graph.value(input).type.dtype != graph.value(output).type.dtype) continue;
+      if (auto length = extended_length(shape_of(input), shape_of(output))) return length;
     }
   }
   return std::nullopt;
 }
 
+bool is_mask(const Value& input) { return input.name.find("mask") != std::string::npos; }
+
 class Finder {
  public:
+  explicit Finder(const Graph& graph)
+      : has_masks_(std::ranges::any_of(graph.inputs(),
+                                       [&](ValueId id) { return is_mask(graph.value(id)); })) {}
+
   Status visit(Graph& graph) {
     const Dims declared = sizes_of(graph, graph.inputs());
     MI_ASSIGN(const std::vector<Equation> equations, settle_input_sizes(graph));
@@ -54,7 +72,7 @@ class Finder {
     for (const auto& [left, right] : equations) {
       add({left - right});
     }
-    if (!cache_length_) cache_length_ = find_cache_length(graph);
+    if (has_masks_ && !cache_length_) cache_length_ = find_cache_length(graph);
     return {};
   }
 
@@ -65,7 +83,7 @@ class Finder {
     std::vector<ValueId> floats;
     for (const ValueId id : graph.inputs()) {
       const Value& input = graph.value(id);
-      if (input.name.find("mask") != std::string::npos) {
+      if (is_mask(input)) {
         masks.push_back(id);
       } else if (is_floating(input.type.dtype)) {
         floats.push_back(id);
@@ -112,6 +130,7 @@ class Finder {
       conditions.push_back(std::move(condition));
   }
 
+  bool has_masks_;
   int depth_ = 0;
   std::optional<Dim> cache_length_;
 };
@@ -119,7 +138,7 @@ class Finder {
 }  // namespace
 
 Result<std::vector<Condition>> find_conditions(Graph& graph) {
-  Finder finder;
+  Finder finder(graph);
   MI_TRY(finder.visit(graph));
   finder.add_masks(graph);
   return std::move(finder.conditions);

@@ -16,9 +16,9 @@ std::vector<bool> find_live_nodes(const Graph& graph, std::span<const NodeId> or
     const auto is_live_reader = [&](const Use& use) -> bool { return is_live[use.node.index]; };
     return graph.value(id).is_output || std::ranges::any_of(graph.value(id).uses, is_live_reader);
   };
-  for (auto id = order.rbegin(); id != order.rend(); ++id) {
-    is_live[id->index] = std::ranges::any_of(graph.node(*id).outputs, is_needed);
-  }
+  std::for_each(order.rbegin(), order.rend(), [&](NodeId id) {
+    is_live[id.index] = std::ranges::any_of(graph.node(id).outputs, is_needed);
+  });
   return is_live;
 }
 

@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 
-#include "mi/graph/graph.h"
 #include "mi/ops/call.h"
 
 namespace mi {
@@ -42,8 +41,5 @@ class RunState : public Host {
 };
 
 inline RunState& run_state(const Call& call) { return dynamic_cast<RunState&>(call.host()); }
-
-/// Whether a node, in a body too, may draw random numbers.
-bool draws_random_numbers(const Graph& graph);
 
 }  // namespace mi
