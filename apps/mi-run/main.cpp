@@ -1,3 +1,4 @@
+#include "idle_flags.h"
 #include "mi/cli/log.h"
 #include "mi/cli/tool.h"
 #include "mi/core/file_roles.h"
@@ -21,7 +22,11 @@ Result<cli::Outcome> run(const cli::Flags& flags, Request& request) {
   MI_TRY(open_defaults(graph));
   MI_ASSIGN(const Engine engine, Engine::compile(std::move(graph), request.engine));
   cli::detail("running on {} with {} threads", engine.backend().name(), engine.threads());
-  return request.streams ? run_records(engine, request) : run_files(engine, request);
+  IdleFlags idle(request);
+  MI_ASSIGN(const cli::Outcome outcome,
+            request.streams ? run_records(engine, request) : run_files(engine, request));
+  idle.warn(flags);
+  return outcome;
 }
 
 }  // namespace

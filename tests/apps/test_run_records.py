@@ -208,3 +208,16 @@ def test_what_does_not_apply_to_json_is_named(mi_run, identity, flags):
     mi_run.refuses(*run, stdin="// saved today\n[1,2]\n", code=3, saying="comments")
     mi_run.refuses(*run, stdin="```json\n[1,2]\n```\n", code=3, saying="Markdown")
     mi_run.refuses(*run, "--columns", "b,a", stdin="[1,2]\n", code=2, saying="--columns")
+
+
+@pytest.mark.parametrize("flag", ["--decimal comma", "--preprocess imagenet", "--no-header"])
+@pytest.mark.parametrize("source", ["--stream", "-i -"])
+def test_a_flag_for_another_format_is_not_ignored_in_silence(mi_run, identity, source, flag):
+    run = mi_run(identity, *source.split(), *flag.split(), stdin="[1,2]\n")
+    assert f"{flag.split()[0]} had no effect" in run.stderr
+
+
+def test_flags_that_apply_get_no_warning(mi_run, identity):
+    flags = ["--stream", "--decimal", "comma", "--no-header", "--format", "csv"]
+    run = mi_run(identity, *flags, stdin="x_0;x_1\n1,5;2\n")
+    assert (run.text, run.stderr) == ("1.5,2.0\n", "")

@@ -91,6 +91,7 @@ Result<Tensors> read_contents(const SharedBytes& file, const std::string& path, 
   MI_ASSIGN(const FileFormat format, options.format.empty()
                                          ? detect_format(file.text(), path, options.encoding)
                                          : format_named(options.format));
+  if (options.on_format) options.on_format(format);
   if (options.files.size() == 1) MI_TRY(check_takes_columns(format, options));
   std::string storage;
   const auto text = [&] { return decode_text(file.text(), storage, options.encoding); };

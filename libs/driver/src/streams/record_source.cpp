@@ -87,6 +87,7 @@ Status RecordSource::choose_format(std::string_view head) {
   } else {
     MI_ASSIGN(kind_, detect_format(head, path_, encoding));
   }
+  if (contents_.options.on_format) contents_.options.on_format(kind_);
   MI_ASSIGN(format_, make_records(kind_, contents_));
   if (!is_binary(kind_)) stream_.decode_as_text(encoding);
   return {};

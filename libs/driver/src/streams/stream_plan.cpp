@@ -125,7 +125,8 @@ Result<StreamPlan> plan_stream(const Engine& engine, const InputOptions& input,
                         .preprocess = input.preprocess,
                         .table = {.decimal_mark = input.table.decimal_mark},
                         .encoding = input.encoding,
-                        .warn = input.warn};
+                        .warn = input.warn,
+                        .on_format = input.on_format};
   MI_TRY(take_source(slots_of(graph, graph.inputs()), fixed.files, plan.source));
   MI_ASSIGN(plan.given, bind_given_inputs(graph, fixed));
   MI_ASSIGN(plan.states, parse_state_links(graph, options.states));

@@ -6,6 +6,7 @@
 
 #include "mi/driver/table_options.h"
 #include "mi/graph/graph.h"
+#include "mi/io/file_format.h"
 #include "mi/io/text_decoder.h"
 
 namespace mi {
@@ -25,6 +26,8 @@ struct InputOptions {
   uint64_t seed = 0;
   /// Hears of whatever had to be guessed.
   std::function<void(const std::string& message)> warn;
+  /// Hears the format of each file, from any thread.
+  std::function<void(FileFormat format)> on_format;
 };
 
 /// One tensor for each of the graph's inputs, of its type and shape.
