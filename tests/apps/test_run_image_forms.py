@@ -80,8 +80,9 @@ def test_integers_are_written_at_the_depth_that_holds_them(read, write, dtype, s
     np.testing.assert_array_equal(read(image, "i4", ["height", "width", channels]), pixels)
 
 
-def test_floats_are_written_with_sixteen_bits_on_request(read, write):
-    image = write(np.float32(DEEP / 65535), "--preprocess", "depth=16").stdout
+@pytest.mark.parametrize(("divisor", "steps"), [(65535, "depth=16"), (1, "divide=1")])
+def test_floats_are_written_with_sixteen_bits_if_the_steps_ask(read, write, divisor, steps):
+    image = write(np.float32(DEEP / divisor), "--preprocess", steps).stdout
     np.testing.assert_array_equal(read(image, "u2", ANY_RGB), DEEP)
 
 

@@ -98,3 +98,11 @@ def test_a_line_that_could_be_misread_is_refused(tmp_path, mi_import, line, inpu
 def test_real_results_are_not_cut_to_a_declared_integer(tmp_path, mi_import):
     model = one_operator(tmp_path, E + "mul(@0,0.5) #y0=(3,3,3)i64", CUBE)
     mi_import.refuses(model, "--check", code=3, saying="declared as int64")
+
+
+@pytest.mark.parametrize("line", ["torch.gather dim=0", "torch.index_select dim=0", "F.embedding"])
+def test_a_negative_index_is_an_error_where_pytorch_makes_it_one(tmp_path, mi_run, line):
+    inputs = [CUBE[0, 0], np.int64([1, -1])][:: -1 if "embedding" in line else 1]
+    np.savez(tmp_path / "in.npz", *inputs)
+    model = one_operator(tmp_path, line, *inputs)
+    mi_run.refuses(model, "-i", tmp_path / "in.npz", code=3, saying="index")

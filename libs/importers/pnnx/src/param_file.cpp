@@ -74,31 +74,30 @@ Result<Type> parse_type(std::string_view text) {
   return type;
 }
 
-bool contains(const Words& words, std::string_view word) {
-  return std::ranges::find(words, word) != words.end();
-}
+using Names = std::set<std::string_view>;
 
-Status declare_operand(ParamFile& file, const Line& line, std::string_view name, const Type& type) {
-  if (!contains(line.inputs, name) && !contains(line.outputs, name)) {
-    return invalid("it is not an operand of this line");
-  }
+Status declare_operand(ParamFile& file, std::string_view name, const Type& type) {
   const Type& earlier = file.declared.emplace(name, type).first->second;
   if (earlier.dtype == type.dtype && may_equal(*earlier.shape, *type.shape)) return {};
   return invalid("it is {} here, but was {} before", type, earlier);
 }
 
-Status parse_setting(ParamFile& file, Line& line, std::string_view key, std::string_view value) {
+/// `operands` are the line's inputs and outputs.
+Status parse_setting(ParamFile& file, Line& line, const Names& operands, std::string_view key,
+                     std::string_view value) {
   bool is_new = true;
   if (key.starts_with('#')) {
     MI_ASSIGN(const Type type, parse_type(value));
-    return declare_operand(file, line, key.substr(1), type);
+    if (!operands.contains(key.substr(1))) return invalid("it is not an operand of this line");
+    return declare_operand(file, key.substr(1), type);
   }
   if (key.starts_with('@')) {
     MI_ASSIGN(const Type type, parse_type(value));
     if (!type.is_concrete()) return invalid("a weight cannot be {}", type);
     is_new = line.weights.emplace(key.substr(1), type).second;
   } else if (key.starts_with('$')) {
-    if (!contains(line.inputs, value)) return invalid("{} is not an input here", quoted(value));
+    if (std::ranges::count(line.inputs, value) == 0)
+      return invalid("{} is not an input here", quoted(value));
     is_new = line.roles.emplace(key.substr(1), value).second;
   } else {
     is_new = line.parameters.emplace(key, value).second;
@@ -128,15 +127,17 @@ Result<Line> parse_operator(ParamFile& file, const TextLine& text) {
   Line line = {.number = text.number, .type = words[0], .name = words[1]};
   line.inputs.assign(operands, operands + inputs);
   line.outputs.assign(operands + inputs, settings);
+  const Names names(operands, settings);
   for (const std::string_view word : std::span(settings, words.end())) {
     if (!is_setting(word)) return invalid("expected key=value, but found {}", quoted(word));
     const std::string_view key = word.substr(0, word.find('='));
-    MI_TRY(parse_setting(file, line, key, word.substr(key.size() + 1)).context("{}", quoted(key)));
+    MI_TRY(parse_setting(file, line, names, key, word.substr(key.size() + 1))
+               .context("{}", quoted(key)));
   }
   return line;
 }
 
-Status link_operands(const Line& line, std::set<std::string_view>& defined) {
+Status link_operands(const Line& line, Names& defined) {
   for (const std::string_view name : line.inputs) {
     if (!defined.contains(name)) return invalid("no earlier line defines operand {}", quoted(name));
   }
@@ -161,7 +162,7 @@ Result<ParamFile> parse_param_file(std::string_view text) {
   }
 
   ParamFile file;
-  std::set<std::string_view> defined;
+  Names defined;
   for (const TextLine& source : std::span(lines).subspan(2)) {
     MI_ASSIGN(Line line, parse_operator(file, source).context("line {}", source.number));
     MI_TRY(link_operands(line, defined).context("line {}", source.number));

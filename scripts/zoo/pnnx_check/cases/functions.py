@@ -52,6 +52,8 @@ def arithmetic() -> Calls:
     yield from expressions(NUMBERS[:4], expr=["pow(2,@0)", "pow(@0,3)", "pow(@0,-1)", "pow(@0,-2)"])
     yield from expressions(WHOLE[:-1], expr=["div(@0,3)", "div(@0,-2)"], function=floored)
     yield from expressions(FLOATS[:2], expr="pow(@0,-0.5)", is_pointwise=True)
+    texts = ["floor(div(@0,49.0))", "sub(add(@0,1e9),1e9)", "mul(mul(@0,1e37),1e-37)"]
+    yield from expressions(torch.arange(-9, 99) * 49.0, expr=texts)
     yield from expressions(REALS, expr=["log(exp(@0))", "sqrt(square(@0))", "div(@0,@0)"])
     yield from calls(logic, NUMBERS, other=[0, -1, 0.3, 300, 2**24 + 1])
     logic += " torch.logical_and torch.logical_or torch.logical_xor"

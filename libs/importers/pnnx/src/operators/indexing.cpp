@@ -16,6 +16,14 @@ ValueId gather(Layer& layer, ValueId x, ValueId indices, int64_t axis) {
   return layer.add("Gather", {x, indices}, {{"axis", axis}});
 }
 
+/// For the operators to which a negative index is an error. ONNX counts it from the end, so it is
+/// moved before the start.
+ValueId from_start_only(Layer& layer, ValueId indices, ValueId x, int64_t axis) {
+  const ValueId size = layer.cast(layer.size_of(x, axis), layer.dtype(indices));
+  const ValueId is_negative = layer.add("Less", {indices, layer.scalar_like(0, indices)});
+  return layer.add("Where", {is_negative, layer.add("Sub", {indices, size}), indices});
+}
+
 /// Lets shape inference see that a slice reaches the end of an axis of any size.
 ValueId open_ended(Layer& layer, ValueId ends) {
   const std::optional<Dims> known = layer.known_elements(ends);
@@ -184,15 +192,19 @@ Values select(Layer& layer) {
   const ValueId x = layer.input();
   const int64_t axis = layer.integer("dim");
   ValueId index = layer.tensor("index", 1);
-  if (layer.function() == "index_select" && layer.rank(index) == 0)
-    index = layer.unsqueeze(index, {0});
+  if (layer.function() == "index_select") {
+    index = from_start_only(layer, layer.rank(index) == 0 ? layer.unsqueeze(index, {0}) : index, x,
+                            axis);
+  }
   return {gather(layer, x, index, axis)};
 }
 MI_REGISTER_PNNX_OPERATOR("Tensor.select torch.index_select", select);
 
 Values gather_elements(Layer& layer) {
-  return {layer.add("GatherElements", {layer.input(), layer.tensor("index", 1)},
-                    {{"axis", layer.integer("dim")}})};
+  const ValueId x = layer.input();
+  const int64_t axis = layer.integer("dim");
+  const ValueId indices = from_start_only(layer, layer.tensor("index", 1), x, axis);
+  return {layer.add("GatherElements", {x, indices}, {{"axis", axis}})};
 }
 MI_REGISTER_PNNX_OPERATOR("torch.gather", gather_elements);
 
@@ -204,7 +216,8 @@ Values index(Layer& layer) {
   const Values& items = subscripts.values;
   const auto given = std::ranges::find_if(items, [](ValueId item) { return bool(item); });
   if (std::ssize(items) - std::ranges::count(items, ValueId()) != 1 ||
-      !is_integer(layer.dtype(*given))) {
+      !is_integer(layer.dtype(*given)) ||
+      layer.dtype(*given) == DataType::uint8) {  // Bytes are a mask.
     return {layer.fail(unsupported("only one tensor of integers is supported as an index"))};
   }
   return {gather(layer, x, *given, given - items.begin())};
@@ -214,7 +227,8 @@ MI_REGISTER_PNNX_OPERATOR("Tensor.index", index);
 Values embedding(Layer& layer) {
   layer.ignore({"num_embeddings", "embedding_dim", "sparse", "scale_grad_by_freq", "padding_idx"});
   const ValueId indices = layer.input();
-  return {gather(layer, layer.tensor("weight", 1), indices, 0)};
+  const ValueId table = layer.tensor("weight", 1);
+  return {gather(layer, table, from_start_only(layer, indices, table, 0), 0)};
 }
 MI_REGISTER_PNNX_OPERATOR("nn.Embedding F.embedding", embedding);
 
