@@ -1,4 +1,4 @@
-# Not part of the default build; scripts/measure-graphs builds and runs it.
+# Not part of the default build; scripts/compare graphs builds and runs it.
 add_executable(replay_benchmark EXCLUDE_FROM_ALL replay.cpp)
 target_link_libraries(replay_benchmark PRIVATE driver)
 set_target_properties(replay_benchmark PROPERTIES

@@ -3,13 +3,14 @@
 import argparse
 import os
 import subprocess
-import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zoo import examples
 from zoo.examples import Tensors
+
+ENVIRONMENT = Path(__file__).parents[1] / "lib" / "environment.sh"
 
 TORCHSCRIPT = "torchscript"
 DYNAMO = "dynamo"
@@ -23,6 +24,8 @@ class Model:
     sizes: Sequence[tuple[int, ...]]
     # False for the files that are used as published or that PyTorch does not make.
     from_pytorch: bool = True
+    # Whether making it takes the packages of requirements.txt, which are a large download.
+    needs_packages: bool = True
     convolutional: bool = False
 
     def onnx_file(self, folder: Path, exporter: str = TORCHSCRIPT) -> Path:
@@ -38,8 +41,10 @@ class Model:
         """The ONNX file. If it is missing, another process makes it: PyTorch stays out of this."""
         file = self.onnx_file(folder, exporter)
         if not (file.exists() and self.input_file(folder, len(self.sizes) - 1).exists()):
-            flags = [f"--folder={folder}", f"--exporters={exporter}"]
-            subprocess.run([sys.executable, "-m", "zoo.export", self.name, *flags], check=True)
+            flags = [f"--folder={folder.resolve()}", f"--exporters={exporter}"]
+            environment = "use_pytorch" if self.needs_packages else "use_python"
+            script = f'source "$0" && {environment} && exec python -m zoo.export "$@"'
+            subprocess.run(["bash", "-c", script, ENVIRONMENT, self.name, *flags], check=True)
         return file
 
 
@@ -56,7 +61,9 @@ MODELS = {
             examples.text_pair,
             [(1, 128), (3, 37), (8, 16), (1, 1), (1, 512)],
             from_pytorch=False,
+            needs_packages=False,
         ),
+        replace(cnn("resnet50_layers"), from_pytorch=False, needs_packages=False),
         cnn("resnet18"),
         cnn("mobilenet_v2"),
         cnn("efficientnet_b0"),
@@ -67,7 +74,7 @@ MODELS = {
         Model("distilgpt2", examples.decoding_step, [(1, 1, 127), (2, 5, 9), (1, 7, 0)]),
         Model("whisper_encoder", examples.spectrogram, [(1,), (2,)]),
         Model("whisper_decoder", examples.transcript, [(1, 4), (2, 11)]),
-        Model("piper", examples.phonemes, [(27,), (13,)], from_pytorch=False),
+        Model("piper", examples.phonemes, [(27,), (13,)], from_pytorch=False, needs_packages=False),
         Model("random_forest", examples.measurements, [(1,), (100,)], from_pytorch=False),
     ]
 }

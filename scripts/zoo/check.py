@@ -9,57 +9,78 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
 
-from zoo import accuracy, catalogue, tools
+from zoo import accuracy, catalogue, dumps, placement, tools
 from zoo.catalogue import Model
 
+DUMPED_TENSORS = 20
 
-def errors(
-    model: Model, source: Path, backends: Sequence[str], import_flags: Sequence[str]
-) -> Iterator[tuple[str, dict[str, float]]]:
-    """For each input size, the error on each backend."""
+
+def expected_outputs(model: Model, source: Path) -> list[dict[str, Any]]:
+    """onnxruntime's, for each input size."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
-    only_tensors = all(output.type.startswith("tensor") for output in session.get_outputs())
+    feeds = (dict(np.load(model.input_file(source.parent, i))) for i in range(len(model.sizes)))
+    return [dict(zip(names, session.run(names, feed), strict=True)) for feed in feeds]
+
+
+def findings(
+    model: Model, source: Path, backends: Sequence[str], level: str, thorough: bool
+) -> Iterator[tuple[bool, str]]:
+    """Whether each check holds, and its figures."""
+    expected = expected_outputs(model, source)
+    only_tensors = all(isinstance(output, np.ndarray) for output in expected[0].values())
     run = tools.run if only_tensors else tools.run_to_json
+    first_inputs = model.input_file(source.parent)
+    vendors = [name for name in backends if thorough and name in placement.VENDORS]
+    backends_by_level = {"-O0": vendors} | {level: backends}
 
-    with tempfile.TemporaryDirectory() as scratch:
-        imported = tools.import_model(source, Path(scratch) / "model.mi", *import_flags)
-        for index, size in enumerate(model.sizes):
-            inputs = model.input_file(source.parent, index)
-            expected = dict(zip(names, session.run(names, dict(np.load(inputs))), strict=True))
-            by_backend = {
-                name: accuracy.largest_error(run(imported, inputs, "--backend", name), expected)
-                for name in backends
-            }
-            yield "x".join(map(str, size)), by_backend
-
-
-def check(model: Model, source: Path, backends: Sequence[str], import_flags: Sequence[str]) -> bool:
-    passed = True
-    try:
-        for size, by_backend in errors(model, source, backends, import_flags):
-            matches = max(by_backend.values()) <= accuracy.TOLERANCE
-            passed &= matches
-            figures = "  ".join(f"{name} {error:.1e}" for name, error in by_backend.items())
-            print(f"{'ok' if matches else 'FAIL':5}{source.name:29}{size:11}{figures}", flush=True)
-    except tools.ToolError as error:
-        print(f"FAIL {source.name:29}{error}", flush=True)
-        return False
-    return passed
+    for flag, chosen in backends_by_level.items():
+        if not chosen:
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            imported = tools.import_model(source, Path(scratch) / "model.mi", flag)
+            for index, size in enumerate(model.sizes):
+                inputs = model.input_file(source.parent, index)
+                found = {name: run(imported, inputs, "--backend", name) for name in chosen}
+                errors = {k: accuracy.largest_error(v, expected[index]) for k, v in found.items()}
+                figures = "  ".join(f"{name} {error:.1e}" for name, error in errors.items())
+                shape = "x".join(map(str, size))
+                yield max(errors.values()) <= accuracy.TOLERANCE, f"{flag} {shape:11}{figures}"
+            for name in vendors:
+                places = placement.backends_of_products(imported, first_inputs, name)
+                taken = places.count(name)
+                holds = taken > 0 and len(places) - taken == placement.count_declined(source, name)
+                yield holds, f"{flag} {taken} of {len(places)} products ran on {name}"
+    if thorough:
+        error = dumps.largest_error(source, first_inputs, DUMPED_TENSORS)
+        yield error <= accuracy.TOLERANCE, f"{DUMPED_TENSORS} dumped tensors {error:.1e}"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/check-models", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/check models", description=__doc__)
     catalogue.add_model_arguments(parser, default=list(catalogue.MODELS))
     catalogue.add_exporter_argument(parser)
     parser.add_argument("--backends", nargs="+", help="default: all that this machine has")
-    parser.add_argument("-O0", dest="unoptimised", action="store_true", help="import with -O0")
+    parser.add_argument(
+        "-O0",
+        dest="level",
+        action="store_const",
+        const="-O0",
+        default="-O1",
+        help="import with -O0",
+    )
+    parser.add_argument(
+        "--thorough",
+        action="store_true",
+        help="also check vendors' backends with -O0, where their products ran, and mi-run --dump",
+    )
     arguments = parser.parse_args()
 
     backends = arguments.backends or tools.available_backends()
@@ -67,7 +88,15 @@ def main() -> None:
     for model in arguments.models:
         for exporter in model.exporters(arguments.exporters):
             source = model.provide(arguments.folder, exporter)
-            passed &= check(model, source, backends, ["-O0"] if arguments.unoptimised else [])
+            try:
+                for holds, figures in findings(
+                    model, source, backends, arguments.level, arguments.thorough
+                ):
+                    passed &= holds
+                    print(f"{'ok' if holds else 'FAIL':5}{source.name:29}{figures}", flush=True)
+            except tools.ToolError as error:
+                passed = False
+                print(f"FAIL {source.name:29}{error}", flush=True)
     sys.exit(0 if passed else 1)
 
 

@@ -1,14 +1,12 @@
 """Checks intermediate tensors from mi-run --dump against onnxruntime's."""
 
-import argparse
-import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 
-from zoo import accuracy, catalogue, tools
+from zoo import accuracy, tools
 
 
 def choose_tensors(source: Path, count: int) -> list[str]:
@@ -26,8 +24,7 @@ def choose_tensors(source: Path, count: int) -> list[str]:
     return [candidates[int(i)] for i in np.linspace(0, len(candidates) - 1, count)]
 
 
-def largest_error(model: catalogue.Model, folder: Path, count: int) -> float:
-    source, inputs = model.provide(folder), model.input_file(folder)
+def largest_error(source: Path, inputs: Path, count: int) -> float:
     names = choose_tensors(source, count)
     proto = onnx.load(source)
     proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
@@ -35,19 +32,3 @@ def largest_error(model: catalogue.Model, folder: Path, count: int) -> float:
     expected = dict(zip(names, session.run(names, dict(np.load(inputs))), strict=True))
     found = tools.run(source, inputs, *(f"--dump={name}" for name in names))
     return accuracy.largest_error({name: found[name] for name in names}, expected)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/check-dumps", description=__doc__)
-    catalogue.add_model_arguments(parser, ["resnet50", "minilm"])
-    parser.add_argument("--count", type=int, default=20, help="tensors of each model")
-    arguments = parser.parse_args()
-    errors = []
-    for model in arguments.models:
-        errors.append(largest_error(model, arguments.folder, arguments.count))
-        print(f"{model.name}: the largest error in {arguments.count} tensors is {errors[-1]:.1e}")
-    return 0 if max(errors) <= accuracy.TOLERANCE else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())

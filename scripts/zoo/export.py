@@ -9,9 +9,8 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
-import torch
 
-from zoo import catalogue, networks
+from zoo import catalogue, resnet_layers
 from zoo.catalogue import Model
 
 PUBLISHED = {
@@ -21,6 +20,11 @@ PUBLISHED = {
 
 
 def export_network(model: Model, exporter: str, file: Path) -> None:
+    # Imported here, because the other models do without PyTorch.
+    import torch
+
+    from zoo import networks
+
     network = networks.build(model.name)
     # The second example has no size of 1, which the exporters would take for a constant.
     example = model.example(*model.sizes[1])
@@ -62,6 +66,8 @@ def export(model: Model, exporter: str, file: Path) -> None:
             export_network(model, exporter, draft)
         elif model.name in PUBLISHED:
             shutil.copyfile(huggingface_hub.hf_hub_download(*PUBLISHED[model.name]), draft)
+        elif model.name == "resnet50_layers":
+            draft.write_bytes(resnet_layers.build().SerializeToString())
         else:
             export_random_forest(draft)
         for part in sorted(Path(scratch).iterdir(), key=lambda path: path == draft):
@@ -69,7 +75,7 @@ def export(model: Model, exporter: str, file: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/export-models", description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
     catalogue.add_model_arguments(parser, default=list(catalogue.MODELS))
     catalogue.add_exporter_argument(parser)
     arguments = parser.parse_args()

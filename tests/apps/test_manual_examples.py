@@ -17,16 +17,16 @@ EXIT_CODES = {"--diff": {1}, "--check": {4}, "--baseline": {0, 1}}
 
 # Commands that build, install or download, and a file that runs or defines each.
 SOURCES = {
-    "cmake --install": "scripts/check-install",
+    "cmake --install": "scripts/lib/checks/install.sh",
     "cmake --build": "scripts/build",
     "cmake --preset conda": "CMakePresets.json",
     "conda env create": "environment.yml",
     "export CONDA_PREFIX": "CMakePresets.json",
     "micromamba create": "environment.yml",
-    "sudo apt-get install": "scripts/check-fresh-debian",
-    "pip install pnnx": "scripts/check-pnnx",
-    "pnnx ": "scripts/check-pnnx",
-    "spark-submit": "scripts/check-spark",
+    "sudo apt-get install": "scripts/lib/checks/fresh-debian.sh",
+    "pip install pnnx": "scripts/zoo/requirements.txt",
+    "pnnx ": "scripts/zoo/pnnx_check/convert.py",
+    "spark-submit": "scripts/lib/checks/spark.sh",
 }
 
 

@@ -1,4 +1,4 @@
-"""The tools on emulated x86 CPUs that lack AVX2 or AVX-512. scripts/test-emulated runs this."""
+"""The tools on emulated x86 CPUs that lack AVX2 or AVX-512. scripts/check old-x86 runs this."""
 
 import json
 

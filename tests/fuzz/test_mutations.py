@@ -1,4 +1,4 @@
-"""A sample of what scripts/check-mutations runs."""
+"""A sample of what scripts/check mutations runs."""
 
 import pytest
 from mutations import CASES, try_case

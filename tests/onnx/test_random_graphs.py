@@ -1,4 +1,4 @@
-"""The quick run of the random graphs. scripts/check-random-graphs is the long one."""
+"""The quick run of the random graphs. scripts/check random-graphs is the long one."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""PNNX operators against NumPy. scripts/check-pnnx checks many more forms against PyTorch."""
+"""PNNX operators against NumPy. scripts/check pnnx checks many more forms against PyTorch."""
 
 import json
 

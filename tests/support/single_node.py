@@ -1,5 +1,8 @@
 """Models of one node, and what onnxruntime makes of them."""
 
+import functools
+import os
+import zlib
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -59,8 +62,11 @@ class SingleNode:
 
 
 def noise(*shape):
-    """Differs between shapes and between calls, and is the same in every run."""
-    return _GENERATOR.uniform(-1, 1, shape).astype(np.float32)
+    """Differs between calls, and is the same in every run, whichever process has the test."""
+    test = os.environ.get("PYTEST_CURRENT_TEST", "")
+    return _generator_of(test).uniform(-1, 1, shape).astype(np.float32)
 
 
-_GENERATOR = np.random.default_rng(0)
+@functools.cache
+def _generator_of(test):
+    return np.random.default_rng(zlib.crc32(test.encode()))

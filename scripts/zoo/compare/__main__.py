@@ -29,7 +29,7 @@ class WrongAnswer(Exception):
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/compare-peers", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/compare peers", description=__doc__)
     add = parser.add_argument
     add(
         "cases",

@@ -58,7 +58,7 @@ def check(folder: Path, scratch: Path, seconds: float | None) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/check-pnnx", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/check pnnx", description=__doc__)
     names = [*networks.NETWORKS, "sweep"]
     parser.add_argument("networks", nargs="*", metavar="NETWORK", help=f"of {' '.join(names)}")
     catalogue.add_folder_argument(parser)

@@ -18,7 +18,7 @@ MEASURES = {"speed": speed.measure, "accuracy": accuracy.measure, "quantized": q
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/compare-precision", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/compare precision", description=__doc__)
     add = parser.add_argument
     add("--measures", nargs="+", choices=MEASURES, default=list(MEASURES), help="default: all")
     catalogue.add_folder_argument(parser)

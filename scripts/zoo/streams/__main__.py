@@ -152,7 +152,7 @@ COMPARISONS = {"table": compare_table, "photos": compare_photos, "arrays": compa
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/compare-streams", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/compare streams", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=COMPARISONS, default=list(COMPARISONS))
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts")

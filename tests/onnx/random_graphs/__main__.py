@@ -24,7 +24,7 @@ UNEXPLAINED = "UNEXPLAINED"
 
 
 def parse_arguments():
-    parser = argparse.ArgumentParser(prog="scripts/check-random-graphs", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/check random-graphs", description=__doc__)
     add = parser.add_argument
     add("--first", type=int, default=0, help="the first seed (default: 0)")
     add("--count", type=int, default=2000, help="how many seeds (default: 2000)")

@@ -1,7 +1,5 @@
-#!/usr/bin/env bash
+# shellcheck shell=bash
 # Runs the unit tests, and each of the fuzzer's seeds once, under ASan and UBSan. Run scripts/build first.
-# shellcheck source=scripts/lib/environment.sh
-source "$(dirname "$0")/lib/environment.sh"
 # shellcheck source=scripts/lib/sanitizers.sh
 source scripts/lib/sanitizers.sh
 

@@ -1,17 +1,16 @@
-#!/usr/bin/env bash
+# shellcheck shell=bash
 # Checks that scripts/spark_run.py, on two executors of this machine, gives the records that one
 # mi-run gives. The first use installs Java and pyspark. MI_BIN may name a folder of built tools.
-# shellcheck source=scripts/lib/environment.sh
-source "$(dirname "$0")/lib/environment.sh"
+# shellcheck disable=SC2154 # scripts/check has sourced the environment.
 
-[[ -n ${MI_BIN:-} ]] || scripts/build >&2
+use_tools
 command -v java >/dev/null || require_packages default-jre-headless
 if [[ ! -x $cache/spark/bin/spark-submit ]]; then
   require_packages python3 python3-venv
   python3 -m venv "$cache/spark"
   "$cache/spark/bin/pip" install --quiet --disable-pip-version-check pyspark
 fi
-PATH="${MI_BIN:-$PWD/build/bin}:$cache/spark/bin:$PATH"
+PATH="$MI_BIN:$cache/spark/bin:$PATH"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Compares mini-infer's GEMM with oneDNN's and OpenBLAS's on mi-bench's standard shapes.
 
 Prints Markdown tables of our speed over the peer's, for each number of threads with and without
@@ -17,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 
 # Left over in a shell, these would slow a peer.
 TUNING_PREFIXES = ("OPENBLAS_", "GOTO_", "ONEDNN_", "DNNL_", "OMP_", "GOMP_")
@@ -102,7 +101,7 @@ def print_contest(contest: Contest, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/compare gemm", description=__doc__)
     parser.add_argument(
         "--bin",
         type=Path,

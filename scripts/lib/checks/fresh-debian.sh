@@ -1,9 +1,7 @@
-#!/usr/bin/env bash
+# shellcheck shell=bash
 # Checks that the scripts and the packages name all that they need. It runs a command on the last
 # commit in a minimal Debian that has only git, and installs the packages in another. Needs root.
-# Usage: scripts/check-fresh-debian [COMMAND]    The default is "scripts/demo && scripts/test".
-# shellcheck source=scripts/lib/environment.sh
-source "$(dirname "$0")/lib/environment.sh"
+# Usage: scripts/check fresh-debian [COMMAND]    The default is "scripts/demo && scripts/test".
 
 require_packages debootstrap
 use_python
