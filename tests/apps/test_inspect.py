@@ -94,13 +94,13 @@ def test_a_shared_weight_counts_once_in_the_total(mi_inspect, save_model):
     assert re.search(r"parameters +7\n", table)
 
 
-def test_sizes_that_cannot_be_one_leave_the_costs_open(mi_inspect, save_model):
+def test_sizes_that_cannot_be_one_are_the_least_that_fit(mi_inspect, save_model):
     weights = {"w": random_floats(1, 1, 3, 3)}
     path = save_model(
         model([node("Conv", "x w", "y")], {"x": [1, 1, "h", "w"]}, {"y": None}, weights)
     )
-    assert "not known until --dim" in mi_inspect(path).text
-    mi_inspect.refuses(path, "--plan", code=3, saying="--dim")
+    assert json.loads(mi_inspect(path, "--json").text)["assumptions"] == ["h=3", "w=3"]
+    mi_inspect(path, "--plan")
 
 
 def test_an_image_with_free_sides_is_costed_at_a_usual_size(mi_inspect, save_model):

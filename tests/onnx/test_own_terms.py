@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-
 from support import onnx_models
 from support.backends import CUDA_ENVIRONMENT, needs_module
 from support.onnx_models import node
