@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "segment.h"
+#include "bind/segment.h"
 
 namespace mi {
 

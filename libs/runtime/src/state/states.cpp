@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "input_check.h"
+#include "bind/concrete_inference.h"
 #include "mi/core/names.h"
 #include "mi/ops/caches.h"
-#include "slots.h"
+#include "run/input_check.h"
 
 namespace mi {
 namespace {

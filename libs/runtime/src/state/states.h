@@ -4,8 +4,8 @@
 #include <deque>
 #include <optional>
 
-#include "growing_memory.h"
-#include "segment.h"
+#include "bind/segment.h"
+#include "memory/growing_memory.h"
 
 namespace mi {
 

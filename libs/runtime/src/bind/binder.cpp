@@ -1,0 +1,268 @@
+#include <algorithm>
+
+#include "bind/concrete_inference.h"
+#include "bind/fused_steps.h"
+#include "bind/segment.h"
+#include "bind/stretch.h"
+#include "memory/segment_memory.h"
+#include "mi/ops/infer.h"
+#include "state/cache_step.h"
+
+namespace mi {
+namespace {
+
+class Binder {
+ public:
+  Binder(const Program& program, const Target& target, std::span<const Tensor> values,
+         std::span<const Switch> switches, const Caches& caches)
+      : program_(program),
+        target_(target),
+        values_(values),
+        switches_(switches),
+        caches_(caches),
+        memory_(program, *segment_) {}
+
+  Result<std::unique_ptr<Segment>> bind_from(size_t first) {
+    if (first == 0) {
+      for (const ValueId input : program_.graph.inputs()) {
+        slot_of(input);  // So that any change of shape comes through the check of the inputs.
+      }
+    }
+    for (position_ = first; position_ < program_.instructions.size() && !has_late_outputs_;
+         ++position_) {
+      const Instruction& instruction = program_.instructions[position_];
+      const Result<bool> bound = bind(instruction);
+      if (!bound.ok()) return bound.status().context("{}", describe(*instruction.node));
+      if (!*bound) break;
+    }
+    MI_TRY(place_waiting());
+
+    segment_->first = first;
+    segment_->end = position_;
+    for (const auto& [index, slot] : slots_) {
+      if (slot.guard || program_.last_use[index] < position_) continue;
+      if (!program_.constants[index].defined()) segment_->results.push_back({slot.tensor, index});
+    }
+    memory_.finish(target_);
+    for (size_t buffer = 0; buffer < segment_->buffers.size(); ++buffer) {
+      for (const ValueId id : segment_->buffers[buffer].values) {
+        slot_of(id).buffer = buffer;
+      }
+    }
+    segment_->room_to_stretch = allowance_to_stretch(*segment_);
+    return std::move(segment_);
+  }
+
+ private:
+  /// False if the instruction has to wait for the next segment.
+  Result<bool> bind(const Instruction& instruction) {
+    const Node& node = *instruction.node;
+    for (const ValueId input : node.inputs) {
+      if (input) slot_of(input);
+    }
+    MI_ASSIGN(const std::optional<Inferred> inferred,
+              infer_with_numbers(instruction, *segment_, values_));
+    if (!inferred) return false;
+    const Treatment treatment = treatment_of(instruction, *inferred, switches_);
+    if (treatment == Treatment::constant) {
+      for (size_t output = 0; output < node.outputs.size(); ++output) {
+        if (node.outputs[output])
+          add_constant(node.outputs[output], inferred->outputs[output].data);
+      }
+    } else if (treatment == Treatment::view) {
+      MI_TRY(place_waiting());
+      add_view(node.outputs[0], inferred->outputs[0].type, slot_of(node.inputs[0]));
+    } else {
+      WaitingNode added = add_node(instruction, *inferred);
+      if (!needs_own_step(instruction, switches_) && may_fuse(program_, target_, added.bound)) {
+        waiting_.push_back(std::move(added));
+        return true;
+      }
+      MI_TRY(place_waiting());
+      MI_TRY(place(std::move(added), nullptr));
+      return true;
+    }
+    segment_->worked_out.push_back(&instruction);
+    return true;
+  }
+
+  /// The slot of a value that exists by now; the first look at one from outside makes it.
+  Slot& slot_of(ValueId id) {
+    if (const auto found = slots_.find(id.index); found != slots_.end()) return found->second;
+    if (const Tensor& constant = program_.constants[id.index]; constant.defined()) {
+      Slot& slot = add_constant(id, constant);
+      segment_->constants.push_back({slot.tensor, id.index});
+      return slot;
+    }
+    const Tensor& value = values_[id.index];
+    Type type{value.dtype(), to_dims(value.shape()), program_.graph.value(id).type.member};
+    if (is_container(type.dtype) && !type.member && value.defined()) type = Type::of(value);
+    Slot& slot = add_slot(id, type);
+    slot.memory = is_cache(id) ? memory_.fixed() : memory_.borrowed(id, *slot.tensor);
+    slot.guard = segment_->guards.size();
+    segment_->guards.push_back({id.index, value.dtype(), value.shape()});
+    return slot;
+  }
+
+  Slot& add_slot(ValueId id, const Type& type) {
+    const Shape shape = type.is_concrete() ? shape_of(type) : Shape{0};
+    Tensor& tensor = segment_->tensors.emplace_back(Tensor::view(type.dtype, shape, nullptr));
+    return slots_[id.index] = {id, {type}, &tensor};
+  }
+
+  Slot& add_constant(ValueId id, const Tensor& contents) {
+    Tensor& tensor = segment_->tensors.emplace_back(contents);
+    return slots_[id.index] = {id, Fact::of(contents), &tensor, memory_.fixed(), true};
+  }
+
+  void add_view(ValueId id, const Type& type, const Slot& source) {
+    Slot& slot = add_slot(id, type);
+    slot.memory = source.memory;
+    slot.shares = source.tensor;
+    slot.is_constant = source.is_constant;
+    if (source.is_constant) *slot.tensor = source.tensor->reshaped(slot.tensor->shape());
+    memory_.share(source.memory, id, *slot.tensor);
+  }
+
+  bool is_cache(ValueId id) const { return caches_.contains(id.index); }
+
+  /// An input that the first output may overwrite, or null. Of a fused step, only `fusion` can
+  /// tell.
+  const Slot* reusable_input(const WaitingNode& step, const Fusion* fusion) {
+    const Instruction& instruction = *step.bound.instruction;
+    const Traits& traits = instruction.op->traits;
+    const Tensor& output = *step.bound.outputs[0];
+    for (int input = 0; input < std::ssize(step.inputs); ++input) {
+      if (!step.inputs[input]) continue;
+      const Slot& slot = slot_of(step.inputs[input]);
+      const bool is_allowed = fusion != nullptr
+                                  ? std::ranges::count(fusion->overwritable, slot.tensor) > 0
+                                  : traits.elementwise || traits.overwrites == input;
+      const auto shares = [&](ValueId id) { return id && slot_of(id).memory == slot.memory; };
+      if (is_allowed && slot.tensor->dtype() == output.dtype() &&
+          slot.tensor->size() == output.size() &&
+          memory_.is_free_after(slot.memory, &instruction - program_.instructions.data()) &&
+          (traits.elementwise || std::ranges::count_if(step.inputs, shares) == 1)) {
+        return &slot;
+      }
+    }
+    return nullptr;
+  }
+
+  /// Gives the outputs their slots, but no memory yet.
+  WaitingNode add_node(const Instruction& instruction, const Inferred& inferred) {
+    const Node& node = *instruction.node;
+    has_late_outputs_ = instruction.op->traits.sizes_outputs;
+    BoundNode bound{&instruction};
+    for (const ValueId input : node.inputs) {
+      bound.inputs.push_back(input ? slot_of(input).tensor : nullptr);
+    }
+    for (size_t output = 0; output < node.outputs.size(); ++output) {
+      const Type& type = inferred.outputs[output].type;
+      const ValueId id = node.outputs[output];
+      bound.outputs.push_back(id ? add_slot(id, has_late_outputs_ ? Type{type.dtype} : type).tensor
+                                 : nullptr);
+    }
+    bound.working_types = inferred.working_types;
+    return {std::move(bound), node.inputs, flops_of(inferred)};
+  }
+
+  /// Gives the waiting nodes their steps and memory, fusing those that gain by it.
+  Status place_waiting() {
+    const std::vector<FusibleNode> row = fusible_row(program_, waiting_);
+    for (size_t next = 0; next < waiting_.size();) {
+      const std::optional<Fusion> fusion = fuse_front(std::span(row).subspan(next));
+      if (!fusion) {
+        MI_TRY(place(std::move(waiting_[next++]), nullptr));
+        continue;
+      }
+      const std::span<const WaitingNode> members = std::span(waiting_).subspan(next, fusion->count);
+      for (const WaitingNode& member : members) {
+        segment_->worked_out.push_back(member.bound.instruction);
+        slot_of(member.bound.instruction->node->outputs[0]).is_fused = true;
+      }
+      MI_TRY(place(joined(members), &*fusion));
+      next += fusion->count;
+    }
+    waiting_.clear();
+    return {};
+  }
+
+  Status place(WaitingNode step, const Fusion* fusion) {
+    const Instruction& instruction = *step.bound.instruction;
+    const Node& node = *instruction.node;
+    for (size_t output = 0; output < node.outputs.size(); ++output) {
+      const ValueId id = node.outputs[output];
+      if (!id) continue;
+      Slot& slot = slot_of(id);
+      if (const Slot* reused = output == 0 ? reusable_input(step, fusion) : nullptr) {
+        slot.memory = reused->memory;
+        slot.shares = reused->tensor;
+        memory_.share(slot.memory, id, *slot.tensor);
+      } else {
+        slot.memory = is_cache(id) ? memory_.fixed() : memory_.fresh(id, *slot.tensor);
+      }
+    }
+    BoundNode& bound = segment_->nodes.emplace_back(std::move(step.bound));
+    bound.operands = {&node.attributes, bound.inputs, bound.outputs,
+                      instruction.compilation->prepared.get()};
+
+    MI_TRY(choose_steps(bound, step.flops));
+    if (fusion != nullptr) segment_->steps.back().on_backend = fusion->run;
+    segment_->steps.back().step.fused = std::move(step.fused);
+    for (const ValueId input : step.inputs) {
+      if (input) memory_.touch(slot_of(input).memory, SegmentMemory::Access::read);
+    }
+    for (const ValueId output : node.outputs) {
+      if (output) memory_.touch(slot_of(output).memory, SegmentMemory::Access::write);
+    }
+    return {};
+  }
+
+  /// Adds the backend's steps for a node, or else one for the operator's own forward.
+  Status choose_steps(const BoundNode& bound, int64_t flops) {
+    const Instruction& instruction = *bound.instruction;
+    const Backend& backend = *target_.backend;
+    std::vector<BackendStep> steps;
+    if (instruction.compilation->on_backend && bound.working_types.empty()) {
+      MI_ASSIGN(steps, instruction.compilation->on_backend->bind(bound.operands));
+    }
+    const std::string_view runner = steps.empty() ? backend.kernels().name() : backend.name();
+    const bool computes = instruction.kind == StepKind::compute && instruction.bodies.empty();
+    if (runner != backend.name() && !target_.allow_fallback && computes) {
+      return unsupported("backend \"{}\" cannot run it, and falling back is off", backend.name());
+    }
+    if (steps.empty()) steps.push_back({instruction.kind, cache_step(bound, caches_)});
+    for (BackendStep& step : steps) {
+      const int64_t step_flops = step.kind == StepKind::compute ? flops : 0;
+      const Step summary{instruction.id, step.kind, runner, step_flops, operand_bytes(bound)};
+      segment_->steps.push_back({summary, &bound, std::move(step.run)});
+    }
+    return {};
+  }
+
+  const Program& program_;
+  const Target& target_;
+  std::span<const Tensor> values_;
+  std::span<const Switch> switches_;
+  const Caches& caches_;
+  std::unique_ptr<Segment> segment_ = std::make_unique<Segment>();
+  SegmentMemory memory_;
+  std::unordered_map<uint32_t, Slot>& slots_ = segment_->slots;
+  /// The latest nodes, which the next one may yet be fused with.
+  std::vector<WaitingNode> waiting_;
+  size_t position_ = 0;
+  /// The latest instruction sizes its own outputs, which stay empty until it runs.
+  bool has_late_outputs_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Segment>> bind_segment(const Program& program, const Target& target,
+                                              size_t first, std::span<const Tensor> values,
+                                              std::span<const Switch> switches,
+                                              const Caches& caches) {
+  return Binder(program, target, values, switches, caches).bind_from(first);
+}
+
+}  // namespace mi

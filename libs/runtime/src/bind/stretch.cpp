@@ -1,0 +1,173 @@
+#include "bind/stretch.h"
+
+#include <algorithm>
+#include <set>
+
+#include "bind/concrete_inference.h"
+#include "mi/core/arithmetic.h"
+#include "mi/core/memory.h"
+
+namespace mi {
+namespace {
+
+class Stretcher {
+ public:
+  Stretcher(Segment& segment, const Program& program, std::span<const Tensor> values,
+            std::span<const Switch> switches)
+      : segment_(segment), program_(program), values_(values), switches_(switches) {}
+
+  bool run() {
+    for (Segment::Guard& guard : segment_.guards) {
+      if (!guard.admits(values_[guard.value]) && !follow_guard(guard)) return false;
+    }
+    while (!pending_.empty()) {
+      if (!follow(*pending_.extract(pending_.begin()).value())) return false;
+    }
+    return true;
+  }
+
+ private:
+  bool follow_guard(Segment::Guard& guard) {
+    const Tensor& value = values_[guard.value];
+    if (value.dtype() != guard.dtype || !is_numeric(value.dtype())) return false;
+    Slot& slot = segment_.slots.at(guard.value);
+    if (guard.contents.defined()) {
+      const Result<Tensor> contents = value.clone();
+      if (!contents.ok()) return false;
+      slot.fact.data = guard.contents = *contents;
+    }
+    guard.shape = value.shape();
+    queue_readers(slot);
+    return grow(slot, value.shape());
+  }
+
+  bool follow(const Instruction& instruction) {
+    const auto inferred = infer_with_numbers(instruction, segment_, values_);
+    if (!inferred.ok() || !*inferred) return false;
+    const Treatment treatment = treatment_of(instruction, **inferred, switches_);
+    const auto instruction_of = [](const BoundStep& step) { return step.node->instruction; };
+    const auto step = std::ranges::lower_bound(segment_.steps, &instruction, {}, instruction_of);
+    const bool has_step = step != segment_.steps.end() && instruction_of(*step) == &instruction;
+    if (has_step != (treatment == Treatment::step)) return false;
+    // A backend's steps are made for their shapes, as fused ones are.
+    if (has_step && instruction.compilation->on_backend) return false;
+
+    const Node& node = *instruction.node;
+    const bool has_late_outputs = has_step && instruction.op->traits.sizes_outputs;
+    for (size_t output = 0; output < node.outputs.size() && !has_late_outputs; ++output) {
+      if (!node.outputs[output]) continue;
+      Slot& slot = segment_.slots.at(node.outputs[output].index);
+      const Fact& fact = (*inferred)->outputs[output];
+      if (slot.is_fused || !is_numeric(fact.type.dtype)) return false;
+      const bool fits = treatment == Treatment::constant ? follow_constant(slot, fact.data)
+                        : treatment == Treatment::view   ? follow_view(slot, node, fact.type)
+                                                         : follow_result(slot, fact.type);
+      if (!fits) return false;
+    }
+    if (has_step) {
+      step->step.flops = step->step.kind == StepKind::compute ? flops_of(**inferred) : 0;
+      step->step.bytes = operand_bytes(*step->node);
+    }
+    return true;
+  }
+
+  bool follow_constant(Slot& slot, const Tensor& contents) {
+    if (!slot.is_constant || slot.shares != nullptr) return false;
+    if (identical(*slot.tensor, contents)) return true;
+    *slot.tensor = contents;
+    slot.fact = Fact::of(contents);
+    queue_readers(slot);
+    return true;
+  }
+
+  bool follow_view(Slot& slot, const Node& node, const Type& type) {
+    if (slot.shares != segment_.slots.at(node.inputs[0].index).tensor) return false;
+    const Shape shape = shape_of(type);
+    if (slot.is_constant) {
+      *slot.tensor = slot.shares->reshaped(shape);
+      slot.fact = {type};
+    } else if (shape == slot.tensor->shape()) {
+      return true;
+    }
+    queue_readers(slot);
+    return grow(slot, shape);
+  }
+
+  bool follow_result(Slot& slot, const Type& type) {
+    const Shape shape = shape_of(type);
+    if (slot.shares != nullptr && slot.shares->size() != shape.element_count()) return false;
+    if (shape == slot.tensor->shape()) return true;
+    // An empty result was given no memory.
+    if (slot.tensor->size() == 0) return false;
+    queue_readers(slot);
+    return grow(slot, shape) && (!slot.buffer || make_room(*slot.buffer, slot.tensor->byte_size()));
+  }
+
+  /// Shapes that shrink, as after a prompt, deserve a plan of their own.
+  static bool grow(Slot& slot, const Shape& shape) {
+    Tensor& tensor = *slot.tensor;
+    if (shape.element_count() < tensor.size()) return false;
+    tensor =
+        tensor.size() > 0 ? tensor.reshaped(shape) : Tensor::view(tensor.dtype(), shape, nullptr);
+    slot.fact.type.shape = to_dims(shape);
+    return true;
+  }
+
+  /// A buffer that is outgrown moves to the end of the arena, where it meets no other.
+  bool make_room(size_t index, int64_t bytes) {
+    Buffer& buffer = segment_.buffers[index];
+    if (bytes <= buffer.size) return true;
+    const int64_t offset = segment_.arena_size;
+    const int64_t size = round_up(bytes + bytes / 2, buffer_alignment);
+    segment_.arena_size += size;
+    segment_.room_to_stretch -= size;
+    if (segment_.room_to_stretch < 0) return false;
+    for (Segment::Placement& placement : segment_.in_arena) {
+      const auto is_placed = [&](ValueId id) {
+        return segment_.slots.at(id.index).tensor == placement.tensor;
+      };
+      if (placement.offset == buffer.offset && std::ranges::any_of(buffer.values, is_placed)) {
+        placement.offset = offset;
+      }
+    }
+    buffer.offset = offset;
+    buffer.size = size;
+    segment_.arena = nullptr;
+    return true;
+  }
+
+  void queue_readers(const Slot& slot) {
+    const Instruction* const instructions = program_.instructions.data();
+    for (const Use& use : program_.graph.value(slot.value).uses) {
+      const Instruction* reader = program_.instruction_of[use.node.index];
+      if (reader == nullptr) continue;
+      const auto position = static_cast<size_t>(reader - instructions);
+      if (position >= segment_.first && position < segment_.end) pending_.insert(reader);
+    }
+  }
+
+  Segment& segment_;
+  const Program& program_;
+  std::span<const Tensor> values_;
+  std::span<const Switch> switches_;
+  /// In the order of execution, which is that of their addresses.
+  std::set<const Instruction*> pending_;
+};
+
+}  // namespace
+
+int64_t allowance_to_stretch(const Segment& segment) {
+  // Masks grow with the caches among the inputs, and are small beside them.
+  int64_t bytes = segment.arena_size;
+  for (const Segment::Guard& guard : segment.guards) {
+    bytes += guard.shape.element_count() * size_of(guard.dtype);
+  }
+  return bytes / 8 + (256 << 10);
+}
+
+bool stretch_segment(Segment& segment, const Program& program, std::span<const Tensor> values,
+                     std::span<const Switch> switches) {
+  return Stretcher(segment, program, values, switches).run();
+}
+
+}  // namespace mi

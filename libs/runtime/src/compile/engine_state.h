@@ -1,0 +1,23 @@
+#pragma once
+
+#include "compile/program.h"
+#include "mi/runtime/engine.h"
+
+namespace mi {
+
+/// Where the steps of a program may run.
+struct Target {
+  std::shared_ptr<const Backend> backend;
+  bool allow_fallback = true;
+  int threads = 1;
+  int streams = 1;
+};
+
+struct Engine::State {
+  Target target;
+  std::unique_ptr<Program> program;
+  std::unique_ptr<ThreadPool> pool;
+  std::vector<NodeId> disabled;
+};
+
+}  // namespace mi

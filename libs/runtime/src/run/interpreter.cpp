@@ -1,0 +1,233 @@
+#include "run/interpreter.h"
+
+#include <algorithm>
+
+#include "bind/stretch.h"
+#include "edit/disabled_step.h"
+#include "edit/segment_update.h"
+#include "mi/core/split_mix.h"
+#include "mi/ops/execute.h"
+#include "mi/ops/infer.h"
+#include "mi/runtime/edits.h"
+#include "run/input_check.h"
+
+namespace mi {
+namespace {
+
+/// How many sets of shapes are remembered for each place where a segment starts.
+constexpr size_t segments_kept = 16;
+
+}  // namespace
+
+void SessionResources::start_run() {
+  kept.clear();
+  for (auto& [instruction, count] : calls) {
+    count = 0;
+  }
+  run_number = next_run_number++;
+}
+
+Interpreter::Interpreter(const Program& program, SessionResources& resources)
+    : program_(&program),
+      resources_(resources),
+      kernels_(resources.target.backend->kernels()),
+      values_(program.constants.size()),
+      outputs_(program.graph.outputs().size()),
+      switches_(program.graph.node_index_limit()),
+      was_worked_out_(switches_.size()) {}
+
+Result<std::span<const Tensor>> Interpreter::run(std::span<const Tensor> inputs,
+                                                 StepObserver* observer) {
+  const Graph& graph = program_->graph;
+  MI_TRY(program_->checks.before_run(resources_.pool));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    values_[graph.inputs()[i].index] = inputs[i];
+  }
+
+  size_t position = 0;
+  do {
+    MI_ASSIGN(Segment* const segment, segment_at(position, inputs));
+    MI_TRY(point_tensors(*segment));
+    MI_TRY(run_steps(*segment, observer));
+    for (const auto [tensor, value] : segment->results) {
+      values_[value] = *tensor;
+    }
+    position = segment->end;
+  } while (position < program_->instructions.size());
+
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const uint32_t value = graph.outputs()[i].index;
+    outputs_[i] =
+        program_->constants[value].defined() ? program_->constants[value] : values_[value];
+  }
+  return std::span<const Tensor>(outputs_);
+}
+
+Result<Segment*> Interpreter::segment_at(size_t position, std::span<const Tensor> inputs) {
+  std::vector<std::unique_ptr<Segment>>& known = segments_[position];
+  const auto holds = [&](const Segment::Guard& guard) {
+    return guard.admits(values_[guard.value]);
+  };
+  auto found = std::ranges::find_if(
+      known, [&](const auto& segment) { return std::ranges::all_of(segment->guards, holds); });
+  if (found == known.end()) {
+    if (position == 0) MI_TRY(check_input_shapes(program_->graph, inputs));
+    if (resources_.state_grows && !known.empty() && !known.front()->slots.empty()) {
+      // Out of the list meanwhile, as one that is stretched halfway must never run.
+      std::unique_ptr<Segment> latest = std::move(known.front());
+      known.erase(known.begin());
+      if (stretch_segment(*latest, *program_, values_, switches_)) {
+        return known.insert(known.begin(), std::move(latest))->get();
+      }
+    }
+    MI_ASSIGN(auto segment,
+              bind_segment(*program_, resources_.target, position, values_, switches_, caches_));
+    if (!resources_.state_grows) segment->slots = decltype(segment->slots)();
+    ++segments_bound_;
+    for (const Instruction* instruction : segment->worked_out) {
+      was_worked_out_[instruction->id.index] = true;
+    }
+    if (known.size() == segments_kept) known.pop_back();
+    found = known.insert(known.end(), std::move(segment));
+  }
+  std::rotate(known.begin(), found, found + 1);
+  return known.front().get();
+}
+
+Status Interpreter::point_tensors(Segment& segment) {
+  for (const auto [tensor, value] : segment.borrowed) {
+    tensor->rebind(values_[value].data());
+  }
+  for (const auto [tensor, value] : segment.carried) {
+    MI_ASSIGN(const std::byte* const memory, carried_[value].at_least(tensor->byte_size()));
+    tensor->rebind(memory);
+  }
+  MI_ASSIGN(const std::byte* const arena, arena_.at_least(segment.arena_size));
+  if (std::exchange(segment.arena, arena) == arena) return {};
+  for (const auto [tensor, offset] : segment.in_arena) {
+    tensor->rebind(arena + offset);
+  }
+  return {};
+}
+
+Status Interpreter::run_steps(const Segment& segment, StepObserver* observer) {
+  const std::span<const BoundStep> steps = segment.steps;
+  if (observer != nullptr) return run_in_order(steps, observer);
+  const auto run_on_stream = [&](size_t step, const kernels::Resources& resources) {
+    return run_step(steps[step], resources, nullptr);
+  };
+  size_t next = 0;
+  for (const StreamSchedule& fork : segment.forks) {
+    MI_TRY(run_in_order(steps.subspan(next, fork.first_step - next), nullptr));
+    MI_TRY(resources_.streams.run(fork, {resources_.pool, resources_.workspace}, run_on_stream));
+    next = fork.last_step + 1;
+  }
+  return run_in_order(steps.subspan(next), nullptr);
+}
+
+Status Interpreter::run_in_order(std::span<const BoundStep> steps, StepObserver* observer) {
+  const kernels::Resources resources{resources_.pool, resources_.workspace};
+  for (const BoundStep& step : steps) {
+    running_ = step.node->instruction;
+    const Workspace::Scope scope(resources.workspace);
+    resources.workspace.lend(
+        {arena_.data() + step.spare.offset, static_cast<size_t>(step.spare.size)});
+    MI_TRY(run_step(step, resources, observer));
+  }
+  return {};
+}
+
+Status Interpreter::run_step(const BoundStep& step, const kernels::Resources& resources,
+                             StepObserver* observer) {
+  const BoundNode& node = *step.node;
+  const Operator& op = *node.instruction->op;
+  Call call(node.operands, kernels_, resources, *this);
+  const Workspace::Scope scope(resources.workspace);
+  const auto do_work = [&] {
+    if (switches_[step.step.node.index] == Switch::off)
+      return run_disabled(*node.instruction, call);
+    return step.on_backend ? step.on_backend(call) : execute(op, node.working_types, call);
+  };
+  if (const StoredWeight* table = node.instruction->table) {
+    MI_TRY(check_rows(*table, call.input(1), resources.pool));
+  }
+  if (observer != nullptr) MI_TRY(observer->before(step.step, call));
+  const Status status = do_work();
+  if (!status.ok()) return status.context("{}", describe(*node.instruction->node));
+  return observer != nullptr ? observer->after(step.step, call) : Status();
+}
+
+Result<Tensor> Interpreter::allocate_output(size_t slot, DataType dtype, const Shape& shape) {
+  GrowingMemory& memory = carried_[running_->node->outputs[slot].index];
+  MI_ASSIGN(const std::byte* const elements,
+            memory.at_least(shape.element_count() * size_of(dtype)));
+  return Tensor::view(dtype, shape, elements);
+}
+
+const Tensor* Interpreter::keep(Tensor tensor) {
+  const std::scoped_lock lock(resources_.kept_mutex);
+  return &resources_.kept.emplace_back(std::move(tensor));
+}
+
+Result<std::span<const Tensor>> Interpreter::run_body(std::string_view attribute,
+                                                      std::span<const Tensor> inputs) {
+  const auto body = running_->bodies.find(attribute);
+  if (body == running_->bodies.end()) return invalid("there is no body \"{}\"", attribute);
+  std::unique_ptr<Interpreter>& interpreter = bodies_[body->second.get()];
+  if (!interpreter) interpreter = std::make_unique<Interpreter>(*body->second, resources_);
+  MI_TRY(check_body_inputs(body->second->graph, inputs).context("{}", attribute));
+  return interpreter->run(inputs, nullptr).context("{}", attribute);
+}
+
+uint64_t Interpreter::count_call() {
+  const auto run = static_cast<uint64_t>(resources_.run_number);
+  return (run == 0 ? 0 : split_mix(run)) + resources_.calls[running_]++;
+}
+
+void Interpreter::adopt(const Program& edited) {
+  const bool keeps_segments = has_same_instructions(*program_, edited);
+  for (auto& [position, known] : segments_) {
+    std::erase_if(known, [&](const std::unique_ptr<Segment>& segment) {
+      segment->slots.clear();  // They hold the former weights.
+      return !keeps_segments || !update_segment(*segment, edited);
+    });
+  }
+  if (!keeps_segments) was_worked_out_.assign(was_worked_out_.size(), false);
+
+  auto former_bodies = std::exchange(bodies_, {});
+  for (const Instruction& instruction : program_->instructions) {
+    const Instruction* successor = edited.instruction_of[instruction.id.index];
+    for (const auto& [name, body] : instruction.bodies) {
+      std::unique_ptr<Interpreter>& interpreter = former_bodies[body.get()];
+      if (!interpreter || successor == nullptr) continue;
+      interpreter->adopt(*successor->bodies.at(name));
+      bodies_[successor->bodies.at(name).get()] = std::move(interpreter);
+    }
+  }
+  program_ = &edited;
+}
+
+void Interpreter::use_caches(Caches caches) {
+  if (caches != caches_) segments_.clear();
+  caches_ = std::move(caches);
+}
+
+bool Interpreter::has_step(NodeId id) const {
+  const Instruction* instruction = program_->instruction_of[id.index];
+  if (instruction == nullptr) return false;
+  return instruction->node->preserved ||
+         (!was_worked_out_[id.index] && !has_known_result(program_->graph, *instruction->node));
+}
+
+int64_t Interpreter::memory_size() const {
+  int64_t total = arena_.size();
+  for (const auto& [value, memory] : carried_) {
+    total += memory.size();
+  }
+  for (const auto& [program, body] : bodies_) {
+    total += body->memory_size();
+  }
+  return total;
+}
+
+}  // namespace mi
