@@ -1,4 +1,4 @@
-// What a step costs to replay, and what streams gain at two threads.
+// What a step costs to replay, and what branches gain at two threads.
 // Usage: replay_benchmark [MODEL [DIM=N]...]    Without a model it times made-up graphs.
 #include <algorithm>
 #include <chrono>
@@ -62,7 +62,7 @@ Status measure_chain(const std::string& op, size_t input_count) {
   return {};
 }
 
-Status measure_streams(std::string_view name, const Graph& graph) {
+Status measure_branches(std::string_view name, const Graph& graph) {
   MI_ASSIGN(std::vector<Timed> timed,
             time_sessions(graph, {{.threads = 2, .max_streams = 1}, {.threads = 2}}));
   Timed& one = timed[0];
@@ -71,15 +71,15 @@ Status measure_streams(std::string_view name, const Graph& graph) {
              two.plan.arena_size, one.plan.arena_size);
   // On a busy machine, only the fastest runs have had both cores.
   for (const auto& [label, fraction] : {std::pair("median", 0.5), {"fastest", 0.0}}) {
-    fmt::print("  {}: {:.1f} us on one stream, {:.1f} on two; {:.2f} times as fast\n", label,
+    fmt::print("  {}: {:.1f} us on one branch, {:.1f} on two; {:.2f} times as fast\n", label,
                one.quantile(fraction) * 1e6, two.quantile(fraction) * 1e6,
                one.quantile(fraction) / two.quantile(fraction));
   }
   return {};
 }
 
-/// 16 branches of four dense layers each, added up.
-Status measure_branches(int64_t rows, int64_t width) {
+/// 16 towers of four dense layers each, added up.
+Status measure_towers(int64_t rows, int64_t width) {
   Graph graph;
   const ValueId x = graph.add_input("x", {DataType::float32, Dims{rows, width}});
   std::vector<ValueId> tips(16, x);
@@ -94,7 +94,7 @@ Status measure_branches(int64_t rows, int64_t width) {
   MI_ASSIGN(const ValueId sum, add_operator(graph, "", "Sum", tips));
   MI_TRY(graph.add_output(sum));
   MI_TRY(optimize(graph));
-  return measure_streams(fmt::format("branches of {}x{}", rows, width), graph);
+  return measure_branches(fmt::format("towers of {}x{}", rows, width), graph);
 }
 
 Status measure_model(std::span<char*> arguments) {
@@ -105,7 +105,7 @@ Status measure_model(std::span<char*> arguments) {
     options.import.dims[std::string(dim.substr(0, equals))] = size.element_count();
   }
   MI_ASSIGN(const Graph graph, load_model(arguments[0], options));
-  return measure_streams(arguments[0], graph);
+  return measure_branches(arguments[0], graph);
 }
 
 Status measure_made_up_graphs() {
@@ -114,7 +114,7 @@ Status measure_made_up_graphs() {
   MI_TRY(measure_chain("Add", 2));
   for (const auto& [rows, width] :
        {std::pair(1, 16), {1, 64}, {16, 64}, {64, 64}, {32, 128}, {256, 256}}) {
-    MI_TRY(measure_branches(rows, width));
+    MI_TRY(measure_towers(rows, width));
   }
   return {};
 }

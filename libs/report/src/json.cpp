@@ -191,7 +191,7 @@ std::string plan_json(const PlannedRun& run) {
   const auto fork_json = [](const Fork& fork) {
     return object({{"first_step", number(fork.first_step)}, {"last_step", number(fork.last_step)}});
   };
-  const auto event_json = [](const StreamEvent& event) {
+  const auto event_json = [](const BranchEvent& event) {
     return object(
         {{"recorded_by", number(event.recorded_by)}, {"awaited_by", number(event.awaited_by)}});
   };

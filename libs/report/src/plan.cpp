@@ -57,7 +57,7 @@ std::string step_table(const PlannedRun& run) {
   std::vector<Step> steps = run.plan.steps;
   steps.insert(steps.end(), run.plan.later_steps.begin(), run.plan.later_steps.end());
   std::vector<std::vector<size_t>> waits(steps.size());
-  for (const StreamEvent& event : run.plan.events) {
+  for (const BranchEvent& event : run.plan.events) {
     waits[event.awaited_by].push_back(event.recorded_by);
   }
   for (size_t index = 0; index < steps.size(); ++index) {

@@ -87,7 +87,7 @@ TEST(WarmRun, OfAnEncoderBlockAllocatesNothing) {
   expect_warm_runs_to_allocate_nothing(b, random_floats({2, 70, 64}));
 }
 
-TEST(WarmRun, OnStreamsAllocatesNothing) {
+TEST(WarmRun, OnBranchesAllocatesNothing) {
   GraphBuilder b;
   const ValueId x = b.input({16, 64});
   std::vector<ValueId> branches(32);

@@ -44,7 +44,7 @@ std::vector<std::vector<bool>> happens_before(const Plan& plan) {
       const auto holds_both = [&](const Fork& fork) {
         return fork.first_step <= earlier && step <= fork.last_step;
       };
-      const auto joins_them = [&](const StreamEvent& event) {
+      const auto joins_them = [&](const BranchEvent& event) {
         return event.recorded_by == earlier && event.awaited_by == step;
       };
       if (before[step][earlier] || (plan.steps[step].stream != plan.steps[earlier].stream &&
@@ -101,7 +101,7 @@ void expect_no_race(const Plan& plan, const Graph& graph) {
   }
 }
 
-TEST(Streams, GiveTheSameBitsAsOneStreamOnRandomGraphs) {
+TEST(Branches, GiveTheSameBitsAsOneBranchOnRandomGraphs) {
   int with_events = 0;
   for (unsigned seed = 0; seed < 24; ++seed) {
     SCOPED_TRACE(seed);
@@ -131,7 +131,7 @@ GraphBuilder branches(int count, int64_t size) {
   return b;
 }
 
-TEST(Streams, AreOnlyForBranchesThatAreTooSmallToSplit) {
+TEST(Branches, AreOnlyForStepsThatAreTooSmallToSplit) {
   const auto forks = [](int count, int64_t size, int threads) {
     return plan_for(branches(count, size).session({.threads = threads}), {size, size}).forks.size();
   };
@@ -141,7 +141,7 @@ TEST(Streams, AreOnlyForBranchesThatAreTooSmallToSplit) {
   EXPECT_EQ(forks(2, 4, 2), 0U);
 }
 
-TEST(Streams, ReportTheErrorOfTheEarliestStepAndThenRunAgain) {
+TEST(Branches, ReportTheErrorOfTheEarliestStepAndThenRunAgain) {
   GraphBuilder b = branches(32, side);
   const ValueId index = b.input({}, DataType::int64);
   for (const char* name : {"first", "second", "third"}) {

@@ -44,7 +44,7 @@ TEST(SharedEngine, GivesEachSessionItsOwnShapesAndWeights) {
     for (Session* each : {&session, &alone}) {
       must(each->set_weight("scale", Tensor::scalar<float>(thread + 1)));
     }
-    // The small products go on streams, and the large ones are split.
+    // The small products go on branches, and the large ones are split.
     for (const int64_t rows : {16 + thread, 260, 16 + thread}) {
       const Tensor input = random_floats({rows, 64}, thread);
       EXPECT_TRUE(identical(run(session, {input}), run(alone, {input})));

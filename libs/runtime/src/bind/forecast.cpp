@@ -8,12 +8,12 @@
 namespace mi {
 namespace {
 
-void add_fork(const StreamSchedule& fork, Plan& plan) {
+void add_fork(const BranchSchedule& fork, Plan& plan) {
   plan.forks.push_back({fork.first_step, fork.last_step});
-  for (const std::vector<StreamSchedule::Entry>& stream : fork.streams) {
-    for (const StreamSchedule::Entry& entry : stream) {
+  for (const std::vector<BranchSchedule::Entry>& branch : fork.branches) {
+    for (const BranchSchedule::Entry& entry : branch) {
       for (const auto [other, count] : entry.waits) {
-        plan.events.push_back({fork.streams[other][count - 1].step, entry.step});
+        plan.events.push_back({fork.branches[other][count - 1].step, entry.step});
       }
     }
   }
@@ -62,7 +62,7 @@ Plan forecast(const Program& program, const Segment& first, const Backend& backe
       value = program.original->counterpart(value);
     }
   }
-  for (const StreamSchedule& fork : first.forks) {
+  for (const BranchSchedule& fork : first.forks) {
     add_fork(fork, plan);
   }
   if (first.end < program.instructions.size()) {

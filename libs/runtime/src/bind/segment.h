@@ -87,7 +87,7 @@ struct Segment {
   std::vector<Guard> guards;
   std::vector<BoundStep> steps;
   /// In order.
-  std::vector<StreamSchedule> forks;
+  std::vector<BranchSchedule> forks;
   /// The instructions that have no step of their own: views, fused ones, and those whose results
   /// binding has worked out.
   std::vector<const Instruction*> worked_out;

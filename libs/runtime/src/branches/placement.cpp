@@ -41,26 +41,26 @@ Group widen(Buffer& buffer, std::span<const Lane> lanes) {
 
 }  // namespace
 
-std::vector<Lane> lanes_of(std::span<const StreamSchedule> forks, size_t step_count) {
+std::vector<Lane> lanes_of(std::span<const BranchSchedule> forks, size_t step_count) {
   std::vector<Lane> lanes(step_count);
-  for (const StreamSchedule& fork : forks) {
-    for (int stream = 0; stream < std::ssize(fork.streams); ++stream) {
-      for (const StreamSchedule::Entry& entry : fork.streams[stream]) {
-        lanes[entry.step] = {&fork, stream};
+  for (const BranchSchedule& fork : forks) {
+    for (int branch = 0; branch < std::ssize(fork.branches); ++branch) {
+      for (const BranchSchedule::Entry& entry : fork.branches[branch]) {
+        lanes[entry.step] = {&fork, branch};
       }
     }
   }
   return lanes;
 }
 
-int64_t place_buffers_on_streams(std::span<Buffer> buffers, std::span<const Lane> lanes,
-                                 const std::vector<bool>& is_private) {
+int64_t place_buffers_on_branches(std::span<Buffer> buffers, std::span<const Lane> lanes,
+                                  const std::vector<bool>& is_private) {
   std::vector<Group> groups;
   std::map<std::pair<const Fork*, int>, std::vector<Buffer*>> by_lane;
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Lane& lane = lanes[buffers[i].first_step];
     if (is_private[i]) {
-      by_lane[{lane.fork, lane.stream}].push_back(&buffers[i]);
+      by_lane[{lane.fork, lane.branch}].push_back(&buffers[i]);
     } else {
       groups.push_back(widen(buffers[i], lanes));
     }

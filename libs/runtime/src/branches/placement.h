@@ -11,18 +11,18 @@ namespace mi {
 struct Lane {
   /// Null outside every fork.
   const Fork* fork = nullptr;
-  int stream = 0;
+  int branch = 0;
 
   bool operator==(const Lane&) const = default;
 };
 
 /// One for each step.
-std::vector<Lane> lanes_of(std::span<const StreamSchedule> forks, size_t step_count);
+std::vector<Lane> lanes_of(std::span<const BranchSchedule> forks, size_t step_count);
 
-/// `place_buffers` for steps that overlap in time. A buffer is private if only one stream of one
-/// fork uses it, and then shares memory only with that stream's other private buffers. Any other
+/// `place_buffers` for steps that overlap in time. A buffer is private if only one branch of one
+/// fork uses it, and then shares memory only with that branch's other private buffers. Any other
 /// that a fork uses is kept for the whole fork, and its steps are widened to say so.
-int64_t place_buffers_on_streams(std::span<Buffer> buffers, std::span<const Lane> lanes,
-                                 const std::vector<bool>& is_private);
+int64_t place_buffers_on_branches(std::span<Buffer> buffers, std::span<const Lane> lanes,
+                                  const std::vector<bool>& is_private);
 
 }  // namespace mi

@@ -5,21 +5,21 @@
 
 namespace mi {
 
-class StreamRunner::Run {
+class BranchRunner::Run {
  public:
-  Run(StreamRunner& runner, const StreamSchedule& fork, Workspace& first_workspace,
+  Run(BranchRunner& runner, const BranchSchedule& fork, Workspace& first_workspace,
       RunStep run_step)
       : runner_(runner), fork_(fork), first_workspace_(first_workspace), run_step_(run_step) {}
 
   /// Returns once the event has been recorded. Each call inside waits for an earlier step than the
   /// one outside it, so no two threads wait for each other.
-  void reach(StreamSchedule::Wait event) {
-    Stream& stream = runner_.streams_[event.stream];
-    for (int spins = 1; stream.steps_done.load(std::memory_order_acquire) < event.count; ++spins) {
-      if (!stream.is_taken.load(std::memory_order_relaxed) &&
-          !stream.is_taken.exchange(true, std::memory_order_acquire)) {
-        advance(stream, event);
-        stream.is_taken.store(false, std::memory_order_release);
+  void reach(BranchSchedule::Wait event) {
+    Branch& branch = runner_.branches_[event.branch];
+    for (int spins = 1; branch.steps_done.load(std::memory_order_acquire) < event.count; ++spins) {
+      if (!branch.is_taken.load(std::memory_order_relaxed) &&
+          !branch.is_taken.exchange(true, std::memory_order_acquire)) {
+        advance(branch, event);
+        branch.is_taken.store(false, std::memory_order_release);
       } else {
         relax(spins);
       }
@@ -37,20 +37,20 @@ class StreamRunner::Run {
 #endif
   }
 
-  void advance(Stream& stream, StreamSchedule::Wait event) {
+  void advance(Branch& branch, BranchSchedule::Wait event) {
     const kernels::Resources resources{runner_.no_helpers_,
-                                       event.stream == 0 ? first_workspace_ : stream.workspace};
-    for (size_t next = stream.steps_done.load(std::memory_order_relaxed); next < event.count;
+                                       event.branch == 0 ? first_workspace_ : branch.workspace};
+    for (size_t next = branch.steps_done.load(std::memory_order_relaxed); next < event.count;
          ++next) {
-      const StreamSchedule::Entry& entry = fork_.streams[event.stream][next];
-      for (const StreamSchedule::Wait wait : entry.waits) {
+      const BranchSchedule::Entry& entry = fork_.branches[event.branch][next];
+      for (const BranchSchedule::Wait wait : entry.waits) {
         reach(wait);
       }
       if (entry.step < failed_step_.load(std::memory_order_relaxed)) {
         if (const Status status = run_step_(entry.step, resources); !status.ok())
           fail(entry.step, status);
       }
-      stream.steps_done.store(next + 1, std::memory_order_release);
+      branch.steps_done.store(next + 1, std::memory_order_release);
     }
   }
 
@@ -61,8 +61,8 @@ class StreamRunner::Run {
     failure_ = status;
   }
 
-  StreamRunner& runner_;
-  const StreamSchedule& fork_;
+  BranchRunner& runner_;
+  const BranchSchedule& fork_;
   Workspace& first_workspace_;
   RunStep run_step_;
   /// Steps after this one are skipped.
@@ -71,25 +71,25 @@ class StreamRunner::Run {
   Status failure_;
 };
 
-Status StreamRunner::run(const StreamSchedule& fork, const kernels::Resources& session,
+Status BranchRunner::run(const BranchSchedule& fork, const kernels::Resources& session,
                          RunStep run_step) {
-  while (streams_.size() < fork.streams.size()) {
-    streams_.emplace_back();
+  while (branches_.size() < fork.branches.size()) {
+    branches_.emplace_back();
   }
-  for (Stream& stream : streams_) {
-    stream.steps_done.store(0, std::memory_order_relaxed);
+  for (Branch& branch : branches_) {
+    branch.steps_done.store(0, std::memory_order_relaxed);
   }
   Run run(*this, fork, session.workspace, run_step);
-  session.pool.for_each(std::ssize(fork.streams), [&](int64_t stream, int /*worker*/) {
-    run.reach({static_cast<size_t>(stream), fork.streams[stream].size()});
+  session.pool.for_each(std::ssize(fork.branches), [&](int64_t branch, int /*worker*/) {
+    run.reach({static_cast<size_t>(branch), fork.branches[branch].size()});
   });
   return run.status();
 }
 
-int64_t StreamRunner::memory_size() const {
+int64_t BranchRunner::memory_size() const {
   int64_t total = 0;
-  for (const Stream& stream : streams_) {
-    total += stream.workspace.capacity();
+  for (const Branch& branch : branches_) {
+    total += branch.workspace.capacity();
   }
   return total;
 }

@@ -12,12 +12,12 @@ struct Target;
 /// For each step of a segment, the earlier steps that must end before it starts.
 using Dependencies = std::vector<std::vector<size_t>>;
 
-/// Which stream runs each step of a fork. A step only ever waits for earlier ones, so running them
+/// Which branch runs each step of a fork. A step only ever waits for earlier ones, so running them
 /// all in the segment's order is right too.
-struct StreamSchedule : Fork {
-  /// The event that `stream` records when it has run `count` of its steps.
+struct BranchSchedule : Fork {
+  /// The event that `branch` records when it has run `count` of its steps.
   struct Wait {
-    size_t stream;
+    size_t branch;
     size_t count;
   };
 
@@ -26,12 +26,12 @@ struct StreamSchedule : Fork {
     std::vector<Wait> waits;
   };
 
-  std::vector<std::vector<Entry>> streams;
+  std::vector<std::vector<Entry>> branches;
 };
 
-/// Finds the stretches of small steps that should end sooner on several streams than one after the
+/// Finds the stretches of small steps that should end sooner on several branches than one after the
 /// other, with each one split between the threads. `dependencies` need not have the ordering edges.
-std::vector<StreamSchedule> schedule_streams(const Segment& segment, Dependencies dependencies,
-                                             const Target& target);
+std::vector<BranchSchedule> schedule_branches(const Segment& segment, Dependencies dependencies,
+                                              const Target& target);
 
 }  // namespace mi

@@ -35,10 +35,10 @@ Result<Engine> Engine::compile(Graph graph, std::shared_ptr<const Backend> backe
   MI_ASSIGN(std::unique_ptr<Program> program, compile_program(std::move(graph), *backend));
   auto pool = std::make_unique<ThreadPool>(options.threads);
   const int threads = pool->size();
-  const int streams = options.max_streams > 0 ? std::min(options.max_streams, threads) : threads;
+  const int branches = options.max_streams > 0 ? std::min(options.max_streams, threads) : threads;
   Engine engine;
   engine.state_ =
-      std::make_shared<State>(State{{std::move(backend), options.allow_fallback, threads, streams},
+      std::make_shared<State>(State{{std::move(backend), options.allow_fallback, threads, branches},
                                     std::move(program),
                                     std::move(pool),
                                     std::move(disabled)});

@@ -10,7 +10,7 @@ struct Target {
   std::shared_ptr<const Backend> backend;
   bool allow_fallback = true;
   int threads = 1;
-  int streams = 1;
+  int branches = 1;
 };
 
 struct Engine::State {

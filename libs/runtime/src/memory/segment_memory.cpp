@@ -61,8 +61,8 @@ Dependencies SegmentMemory::dependencies() const {
   return earlier;
 }
 
-void SegmentMemory::try_streams(const Target& target, std::span<const Memory* const> planned) {
-  std::vector<StreamSchedule> forks = schedule_streams(segment_, dependencies(), target);
+void SegmentMemory::try_branches(const Target& target, std::span<const Memory* const> planned) {
+  std::vector<BranchSchedule> forks = schedule_branches(segment_, dependencies(), target);
   if (forks.empty()) return;
   const std::vector<Lane> lanes = lanes_of(forks, segment_.steps.size());
   std::vector<bool> is_private;
@@ -74,14 +74,14 @@ void SegmentMemory::try_streams(const Target& target, std::span<const Memory* co
   }
 
   // Branches that run at once cannot share their temporaries. This much is allowed for those.
-  constexpr int64_t allowance_per_stream = 256 << 10;
+  constexpr int64_t allowance_per_branch = 256 << 10;
   std::vector<Buffer> buffers = segment_.buffers;
-  const int64_t arena_size = place_buffers_on_streams(buffers, lanes, is_private);
-  const auto streams = std::ranges::max(lanes, {}, &Lane::stream).stream;
-  if (arena_size > segment_.arena_size + streams * allowance_per_stream) return;
+  const int64_t arena_size = place_buffers_on_branches(buffers, lanes, is_private);
+  const auto branches = std::ranges::max(lanes, {}, &Lane::branch).branch;
+  if (arena_size > segment_.arena_size + branches * allowance_per_branch) return;
 
   for (size_t step = 0; step < lanes.size(); ++step) {
-    segment_.steps[step].step.stream = lanes[step].stream;
+    segment_.steps[step].step.stream = lanes[step].branch;
   }
   segment_.forks = std::move(forks);
   segment_.buffers = std::move(buffers);
@@ -107,7 +107,7 @@ void SegmentMemory::finish(const Target& target) {
   }
 
   segment_.arena_size = place_buffers(segment_.buffers);
-  if (target.streams > 1) try_streams(target, planned);
+  if (target.branches > 1) try_branches(target, planned);
   const std::vector<Gap> gaps =
       largest_gaps(segment_.buffers, segment_.steps.size(), segment_.arena_size);
   for (size_t step = 0; step < gaps.size(); ++step)

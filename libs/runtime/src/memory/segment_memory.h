@@ -48,8 +48,8 @@ class SegmentMemory {
   Id add(Kind kind, ValueId value, Tensor& tensor);
   /// For each step, the earlier ones that write what it uses, or read what it overwrites.
   Dependencies dependencies() const;
-  /// Puts steps on streams where that is faster and the arena can stay about as small.
-  void try_streams(const Target& target, std::span<const Memory* const> planned);
+  /// Puts steps on branches where that is faster and the arena can stay about as small.
+  void try_branches(const Target& target, std::span<const Memory* const> planned);
 
   const Program& program_;
   Segment& segment_;

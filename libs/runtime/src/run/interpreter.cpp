@@ -113,13 +113,13 @@ Status Interpreter::point_tensors(Segment& segment) {
 Status Interpreter::run_steps(const Segment& segment, StepObserver* observer) {
   const std::span<const BoundStep> steps = segment.steps;
   if (observer != nullptr) return run_in_order(steps, observer);
-  const auto run_on_stream = [&](size_t step, const kernels::Resources& resources) {
+  const auto run_on_branch = [&](size_t step, const kernels::Resources& resources) {
     return run_step(steps[step], resources, nullptr);
   };
   size_t next = 0;
-  for (const StreamSchedule& fork : segment.forks) {
+  for (const BranchSchedule& fork : segment.forks) {
     MI_TRY(run_in_order(steps.subspan(next, fork.first_step - next), nullptr));
-    MI_TRY(resources_.streams.run(fork, {resources_.pool, resources_.workspace}, run_on_stream));
+    MI_TRY(resources_.branches.run(fork, {resources_.pool, resources_.workspace}, run_on_branch));
     next = fork.last_step + 1;
   }
   return run_in_order(steps.subspan(next), nullptr);

@@ -21,7 +21,7 @@ struct SessionResources {
   /// See `Call::keep`.
   std::deque<Tensor> kept;
   std::mutex kept_mutex;
-  StreamRunner streams;
+  BranchRunner branches;
   std::map<std::string, Tensor, std::less<>> named_tensors;
   std::map<std::string, Event, std::less<>> events;
   /// While a state grows, shapes do not come again: the latest segments are stretched, not kept.

@@ -170,7 +170,7 @@ int64_t Session::segments_planned() const { return state_->interpreter.segments_
 
 int64_t Session::memory_size() const {
   return state_->interpreter.memory_size() + state_->resources.workspace.capacity() +
-         state_->resources.streams.memory_size() + state_->states.memory_size();
+         state_->resources.branches.memory_size() + state_->states.memory_size();
 }
 
 const Engine& Session::engine() const { return state_->engine; }

@@ -18,7 +18,7 @@ struct EngineOptions {
   int threads = 0;
   /// Whether the built-in kernels may run a node that a vendor's backend lacks.
   bool allow_fallback = true;
-  /// The most streams on which small, independent steps run side by side. 0 means `threads`.
+  /// The most branches on which small, independent steps run side by side. 0 means `threads`.
   int max_streams = 0;
   /// The nodes that each new session starts with disabled; see `Session::set_enabled`.
   std::vector<std::string> disabled;

@@ -36,7 +36,7 @@ struct Step {
   int64_t flops = 0;
   /// The size of its inputs and outputs.
   int64_t bytes = 0;
-  /// 0 outside a fork.
+  /// The branch that runs it; 0 outside a fork.
   int stream = 0;
   /// Each segment is planned once the one before it has run.
   int segment = 0;
@@ -45,15 +45,15 @@ struct Step {
   std::vector<NodeId> fused;
 };
 
-/// Steps, first and last included, that are spread over streams. Each stream runs its own in order,
-/// and all of them end before the next step starts.
+/// Steps, first and last included, that are spread over branches. Each branch runs its own in
+/// order, and all of them end before the next step starts.
 struct Fork {
   size_t first_step = 0;
   size_t last_step = 0;
 };
 
-/// Inside a fork: one step waits for a step of another stream.
-struct StreamEvent {
+/// Inside a fork: one step waits for a step of another branch.
+struct BranchEvent {
   size_t recorded_by = 0;
   size_t awaited_by = 0;
 };
@@ -76,8 +76,8 @@ struct Plan {
   /// The first node that waits for computed data before it can be planned, if there is one.
   NodeId continues_at;
   std::vector<Fork> forks;
-  std::vector<StreamEvent> events;
-  /// The steps that are expected from `continues_at` on. They have no sizes, streams or buffers
+  std::vector<BranchEvent> events;
+  /// The steps that are expected from `continues_at` on. They have no sizes, branches or buffers
   /// yet.
   std::vector<Step> later_steps;
 };

@@ -13,7 +13,7 @@ namespace mi {
 
 class Call;
 
-/// Watches the steps of a run, which then keeps to one stream and ends at an error. A node with a
+/// Watches the steps of a run, which then keeps to one branch and ends at an error. A node with a
 /// body is one step. So are fused nodes, whose call has the inputs of them all.
 class StepObserver {
  public:
