@@ -125,8 +125,8 @@ Status check_outputs(const Workload& workload, std::span<Session> sessions,
   for (size_t i = 0; expected && i < entries.size(); ++i) {
     MI_ASSIGN(const std::vector<Tensor> outputs, first_outputs(workload, sessions[i]));
     double& error = entries[i].model->error.emplace(0);
-    for (size_t slot = 0; slot < outputs.size(); ++slot) {
-      error = std::max(error, relative_error(outputs[slot], (*expected)[slot]));
+    for (size_t output = 0; output < outputs.size(); ++output) {
+      error = std::max(error, relative_error(outputs[output], (*expected)[output]));
     }
     if (error > suspicious_error) {
       settings.warn(

@@ -64,15 +64,15 @@ struct Graph::Storage {
 
   /// Sets an input slot that exists. `source` is live or empty.
   void link(ValueId source, Use use) {
-    ValueId& slot = nodes.find(use.node)->inputs[use.slot];
-    if (slot) {
-      std::vector<Use>& uses = values.find(slot)->uses;
+    ValueId& input = nodes.find(use.node)->inputs[use.slot];
+    if (input) {
+      std::vector<Use>& uses = values.find(input)->uses;
       const size_t position = use_positions[use.node.index][use.slot];
       uses[position] = uses.back();
       use_positions[uses.back().node.index][uses.back().slot] = position;
       uses.pop_back();
     }
-    slot = source;
+    input = source;
     if (source) {
       std::vector<Use>& uses = values.find(source)->uses;
       use_positions[use.node.index][use.slot] = uses.size();

@@ -26,7 +26,7 @@ class NameTable {
     for (const std::unique_ptr<Item>& item : items_) {
       copy.items_.push_back(item ? std::make_unique<Item>(*item) : nullptr);
     }
-    copy.slots_ = slots_;
+    copy.buckets_ = buckets_;
     copy.count_ = count_;
     copy.last_suffix_ = last_suffix_;
     return copy;
@@ -38,8 +38,8 @@ class NameTable {
   }
 
   Id find(std::string_view name) const {
-    const Slot& slot = slots_[position_of(name)];
-    return slot.is_empty() ? Id() : Id{graph_, slot.index};
+    const Bucket& bucket = buckets_[position_of(name)];
+    return bucket.is_empty() ? Id() : Id{graph_, bucket.index};
   }
 
   /// Adds a blank item under `wanted`, or under a numbered form of it or of `fallback`.
@@ -78,7 +78,7 @@ class NameTable {
   size_t index_limit() const { return items_.size(); }
 
  private:
-  struct Slot {
+  struct Bucket {
     uint32_t hash = 0;
     uint32_t index = UINT32_MAX;
 
@@ -86,30 +86,31 @@ class NameTable {
   };
 
   static uint32_t hash_of(std::string_view name) { return std::hash<std::string_view>()(name); }
-  size_t wrap(size_t position) const { return position & (slots_.size() - 1); }
+  size_t wrap(size_t position) const { return position & (buckets_.size() - 1); }
 
-  /// The slot that holds the name, or else the empty one where it would go.
+  /// The bucket that holds the name, or else the empty one where it would go.
   size_t position_of(std::string_view name) const {
     const uint32_t hash = hash_of(name);
     for (size_t position = wrap(hash);; position = wrap(position + 1)) {
-      const Slot& slot = slots_[position];
-      if (slot.is_empty() || (slot.hash == hash && items_[slot.index]->name == name))
+      const Bucket& bucket = buckets_[position];
+      if (bucket.is_empty() || (bucket.hash == hash && items_[bucket.index]->name == name))
         return position;
     }
   }
 
-  void place(Slot slot) {
-    size_t position = wrap(slot.hash);
-    while (!slots_[position].is_empty()) {
+  void place(Bucket bucket) {
+    size_t position = wrap(bucket.hash);
+    while (!buckets_[position].is_empty()) {
       position = wrap(position + 1);
     }
-    slots_[position] = slot;
+    buckets_[position] = bucket;
   }
 
   void enter_name(uint32_t index) {
-    if (2 * ++count_ > slots_.size()) {
-      for (const Slot slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
-        if (!slot.is_empty()) place(slot);
+    if (2 * ++count_ > buckets_.size()) {
+      for (const Bucket bucket :
+           std::exchange(buckets_, std::vector<Bucket>(2 * buckets_.size()))) {
+        if (!bucket.is_empty()) place(bucket);
       }
     }
     place({hash_of(items_[index]->name), index});
@@ -118,11 +119,11 @@ class NameTable {
   /// The names that follow are placed again, so that no search stops short at the gap.
   void erase_name(uint32_t index) {
     size_t position = position_of(items_[index]->name);
-    slots_[position] = {};
+    buckets_[position] = {};
     --count_;
-    for (position = wrap(position + 1); !slots_[position].is_empty();
+    for (position = wrap(position + 1); !buckets_[position].is_empty();
          position = wrap(position + 1)) {
-      place(std::exchange(slots_[position], {}));
+      place(std::exchange(buckets_[position], {}));
     }
   }
 
@@ -130,7 +131,7 @@ class NameTable {
   /// Null where one has been removed.
   std::vector<std::unique_ptr<Item>> items_;
   /// A hash table with linear probing: a power of two long, and at most half full.
-  std::vector<Slot> slots_ = std::vector<Slot>(16);
+  std::vector<Bucket> buckets_ = std::vector<Bucket>(16);
   size_t count_ = 0;
   std::unordered_map<std::string, int> last_suffix_;
 };

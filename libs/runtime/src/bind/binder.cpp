@@ -25,7 +25,7 @@ class Binder {
   Result<std::unique_ptr<Segment>> bind_from(size_t first) {
     if (first == 0) {
       for (const ValueId input : program_.graph.inputs()) {
-        slot_of(input);  // So that any change of shape comes through the check of the inputs.
+        bound_value(input);  // So that any change of shape comes through the check of the inputs.
       }
     }
     for (position_ = first; position_ < program_.instructions.size() && !has_late_outputs_;
@@ -39,14 +39,14 @@ class Binder {
 
     segment_->first = first;
     segment_->end = position_;
-    for (const auto& [index, slot] : slots_) {
-      if (slot.guard || program_.last_use[index] < position_) continue;
-      if (!program_.constants[index].defined()) segment_->results.push_back({slot.tensor, index});
+    for (const auto& [index, value] : bound_values_) {
+      if (value.guard || program_.last_use[index] < position_) continue;
+      if (!program_.constants[index].defined()) segment_->results.push_back({value.tensor, index});
     }
     memory_.finish(target_);
     for (size_t buffer = 0; buffer < segment_->buffers.size(); ++buffer) {
       for (const ValueId id : segment_->buffers[buffer].values) {
-        slot_of(id).buffer = buffer;
+        bound_value(id).buffer = buffer;
       }
     }
     segment_->room_to_stretch = allowance_to_stretch(*segment_);
@@ -58,7 +58,7 @@ class Binder {
   Result<bool> bind(const Instruction& instruction) {
     const Node& node = *instruction.node;
     for (const ValueId input : node.inputs) {
-      if (input) slot_of(input);
+      if (input) bound_value(input);
     }
     MI_ASSIGN(const std::optional<Inferred> inferred,
               infer_with_numbers(instruction, *segment_, values_));
@@ -71,7 +71,7 @@ class Binder {
       }
     } else if (treatment == Treatment::view) {
       MI_TRY(place_waiting());
-      add_view(node.outputs[0], inferred->outputs[0].type, slot_of(node.inputs[0]));
+      add_view(node.outputs[0], inferred->outputs[0].type, bound_value(node.inputs[0]));
     } else {
       WaitingNode added = add_node(instruction, *inferred);
       if (!needs_own_step(instruction, switches_) && may_fuse(program_, target_, added.bound)) {
@@ -86,81 +86,82 @@ class Binder {
     return true;
   }
 
-  /// The slot of a value that exists by now; the first look at one from outside makes it.
-  Slot& slot_of(ValueId id) {
-    if (const auto found = slots_.find(id.index); found != slots_.end()) return found->second;
+  /// Needs a value that exists by now. The first look at one from outside the segment adds it.
+  BoundValue& bound_value(ValueId id) {
+    if (const auto found = bound_values_.find(id.index); found != bound_values_.end())
+      return found->second;
     if (const Tensor& constant = program_.constants[id.index]; constant.defined()) {
-      Slot& slot = add_constant(id, constant);
-      segment_->constants.push_back({slot.tensor, id.index});
-      return slot;
+      BoundValue& value = add_constant(id, constant);
+      segment_->constants.push_back({value.tensor, id.index});
+      return value;
     }
-    const Tensor& value = values_[id.index];
-    Type type{value.dtype(), to_dims(value.shape()), program_.graph.value(id).type.member};
-    if (is_container(type.dtype) && !type.member && value.defined()) type = Type::of(value);
-    Slot& slot = add_slot(id, type);
-    slot.memory = is_cache(id) ? memory_.fixed() : memory_.borrowed(id, *slot.tensor);
-    slot.guard = segment_->guards.size();
-    segment_->guards.push_back({id.index, value.dtype(), value.shape()});
-    return slot;
+    const Tensor& given = values_[id.index];
+    Type type{given.dtype(), to_dims(given.shape()), program_.graph.value(id).type.member};
+    if (is_container(type.dtype) && !type.member && given.defined()) type = Type::of(given);
+    BoundValue& value = add_value(id, type);
+    value.memory = is_cache(id) ? memory_.fixed() : memory_.borrowed(id, *value.tensor);
+    value.guard = segment_->guards.size();
+    segment_->guards.push_back({id.index, given.dtype(), given.shape()});
+    return value;
   }
 
-  Slot& add_slot(ValueId id, const Type& type) {
+  BoundValue& add_value(ValueId id, const Type& type) {
     const Shape shape = type.is_concrete() ? shape_of(type) : Shape{0};
     Tensor& tensor = segment_->tensors.emplace_back(Tensor::view(type.dtype, shape, nullptr));
-    return slots_[id.index] = {id, {type}, &tensor};
+    return bound_values_[id.index] = {id, {type}, &tensor};
   }
 
-  Slot& add_constant(ValueId id, const Tensor& contents) {
+  BoundValue& add_constant(ValueId id, const Tensor& contents) {
     Tensor& tensor = segment_->tensors.emplace_back(contents);
-    return slots_[id.index] = {id, Fact::of(contents), &tensor, memory_.fixed(), true};
+    return bound_values_[id.index] = {id, Fact::of(contents), &tensor, memory_.fixed(), true};
   }
 
-  void add_view(ValueId id, const Type& type, const Slot& source) {
-    Slot& slot = add_slot(id, type);
-    slot.memory = source.memory;
-    slot.shares = source.tensor;
-    slot.is_constant = source.is_constant;
-    if (source.is_constant) *slot.tensor = source.tensor->reshaped(slot.tensor->shape());
-    memory_.share(source.memory, id, *slot.tensor);
+  void add_view(ValueId id, const Type& type, const BoundValue& source) {
+    BoundValue& value = add_value(id, type);
+    value.memory = source.memory;
+    value.shares = source.tensor;
+    value.is_constant = source.is_constant;
+    if (source.is_constant) *value.tensor = source.tensor->reshaped(value.tensor->shape());
+    memory_.share(source.memory, id, *value.tensor);
   }
 
   bool is_cache(ValueId id) const { return caches_.contains(id.index); }
 
   /// An input that the first output may overwrite, or null. Of a fused step, only `fusion` can
   /// tell.
-  const Slot* reusable_input(const WaitingNode& step, const Fusion* fusion) {
+  const BoundValue* reusable_input(const WaitingNode& step, const Fusion* fusion) {
     const Instruction& instruction = *step.bound.instruction;
     const Traits& traits = instruction.op->traits;
     const Tensor& output = *step.bound.outputs[0];
     for (int input = 0; input < std::ssize(step.inputs); ++input) {
       if (!step.inputs[input]) continue;
-      const Slot& slot = slot_of(step.inputs[input]);
+      const BoundValue& value = bound_value(step.inputs[input]);
       const bool is_allowed = fusion != nullptr
-                                  ? std::ranges::count(fusion->overwritable, slot.tensor) > 0
+                                  ? std::ranges::count(fusion->overwritable, value.tensor) > 0
                                   : traits.elementwise || traits.overwrites == input;
-      const auto shares = [&](ValueId id) { return id && slot_of(id).memory == slot.memory; };
-      if (is_allowed && slot.tensor->dtype() == output.dtype() &&
-          slot.tensor->size() == output.size() &&
-          memory_.is_free_after(slot.memory, &instruction - program_.instructions.data()) &&
+      const auto shares = [&](ValueId id) { return id && bound_value(id).memory == value.memory; };
+      if (is_allowed && value.tensor->dtype() == output.dtype() &&
+          value.tensor->size() == output.size() &&
+          memory_.is_free_after(value.memory, &instruction - program_.instructions.data()) &&
           (traits.elementwise || std::ranges::count_if(step.inputs, shares) == 1)) {
-        return &slot;
+        return &value;
       }
     }
     return nullptr;
   }
 
-  /// Gives the outputs their slots, but no memory yet.
+  /// Gives the outputs their tensors, but no memory yet.
   WaitingNode add_node(const Instruction& instruction, const Inferred& inferred) {
     const Node& node = *instruction.node;
     has_late_outputs_ = instruction.op->traits.sizes_outputs;
     BoundNode bound{&instruction};
     for (const ValueId input : node.inputs) {
-      bound.inputs.push_back(input ? slot_of(input).tensor : nullptr);
+      bound.inputs.push_back(input ? bound_value(input).tensor : nullptr);
     }
     for (size_t output = 0; output < node.outputs.size(); ++output) {
       const Type& type = inferred.outputs[output].type;
       const ValueId id = node.outputs[output];
-      bound.outputs.push_back(id ? add_slot(id, has_late_outputs_ ? Type{type.dtype} : type).tensor
+      bound.outputs.push_back(id ? add_value(id, has_late_outputs_ ? Type{type.dtype} : type).tensor
                                  : nullptr);
     }
     bound.working_types = inferred.working_types;
@@ -179,7 +180,7 @@ class Binder {
       const std::span<const WaitingNode> members = std::span(waiting_).subspan(next, fusion->count);
       for (const WaitingNode& member : members) {
         segment_->worked_out.push_back(member.bound.instruction);
-        slot_of(member.bound.instruction->node->outputs[0]).is_fused = true;
+        bound_value(member.bound.instruction->node->outputs[0]).is_fused = true;
       }
       MI_TRY(place(joined(members), &*fusion));
       next += fusion->count;
@@ -194,13 +195,13 @@ class Binder {
     for (size_t output = 0; output < node.outputs.size(); ++output) {
       const ValueId id = node.outputs[output];
       if (!id) continue;
-      Slot& slot = slot_of(id);
-      if (const Slot* reused = output == 0 ? reusable_input(step, fusion) : nullptr) {
-        slot.memory = reused->memory;
-        slot.shares = reused->tensor;
-        memory_.share(slot.memory, id, *slot.tensor);
+      BoundValue& value = bound_value(id);
+      if (const BoundValue* reused = output == 0 ? reusable_input(step, fusion) : nullptr) {
+        value.memory = reused->memory;
+        value.shares = reused->tensor;
+        memory_.share(value.memory, id, *value.tensor);
       } else {
-        slot.memory = is_cache(id) ? memory_.fixed() : memory_.fresh(id, *slot.tensor);
+        value.memory = is_cache(id) ? memory_.fixed() : memory_.fresh(id, *value.tensor);
       }
     }
     BoundNode& bound = segment_->nodes.emplace_back(std::move(step.bound));
@@ -211,10 +212,10 @@ class Binder {
     if (fusion != nullptr) segment_->steps.back().on_backend = fusion->run;
     segment_->steps.back().step.fused = std::move(step.fused);
     for (const ValueId input : step.inputs) {
-      if (input) memory_.touch(slot_of(input).memory, SegmentMemory::Access::read);
+      if (input) memory_.touch(bound_value(input).memory, SegmentMemory::Access::read);
     }
     for (const ValueId output : node.outputs) {
-      if (output) memory_.touch(slot_of(output).memory, SegmentMemory::Access::write);
+      if (output) memory_.touch(bound_value(output).memory, SegmentMemory::Access::write);
     }
     return {};
   }
@@ -248,7 +249,7 @@ class Binder {
   const Caches& caches_;
   std::unique_ptr<Segment> segment_ = std::make_unique<Segment>();
   SegmentMemory memory_;
-  std::unordered_map<uint32_t, Slot>& slots_ = segment_->slots;
+  std::unordered_map<uint32_t, BoundValue>& bound_values_ = segment_->bound_values;
   /// The latest nodes, which the next one may yet be fused with.
   std::vector<WaitingNode> waiting_;
   size_t position_ = 0;

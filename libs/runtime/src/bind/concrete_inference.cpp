@@ -22,14 +22,14 @@ bool all_outputs(const Node& node, const Inferred& inferred, bool (*test)(const 
 
 /// Makes a value's contents known to the rules, if they exist yet.
 Result<bool> reveal(ValueId id, Segment& segment, std::span<const Tensor> values) {
-  Slot& slot = segment.slots.at(id.index);
-  if (slot.is_constant) {
-    slot.fact.data = *slot.tensor;
-  } else if (slot.guard && values[id.index].defined()) {
-    MI_ASSIGN(slot.fact.data, values[id.index].clone());
-    segment.guards[*slot.guard].contents = slot.fact.data;
+  BoundValue& value = segment.bound_values.at(id.index);
+  if (value.is_constant) {
+    value.fact.data = *value.tensor;
+  } else if (value.guard && values[id.index].defined()) {
+    MI_ASSIGN(value.fact.data, values[id.index].clone());
+    segment.guards[*value.guard].contents = value.fact.data;
   }
-  return slot.fact.data.defined();
+  return value.fact.data.defined();
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ Result<std::optional<Inferred>> infer_with_numbers(const Instruction& instructio
   std::vector<const Fact*> facts;
   facts.reserve(node.inputs.size());
   for (const ValueId input : node.inputs) {
-    facts.push_back(input ? &segment.slots.at(input.index).fact : nullptr);
+    facts.push_back(input ? &segment.bound_values.at(input.index).fact : nullptr);
   }
   while (true) {
     MI_ASSIGN(Inferred inferred, infer(op, node.attributes, facts, instruction.has_output));

@@ -8,7 +8,7 @@ namespace mi {
 /// What becomes of an instruction at one set of shapes.
 enum class Treatment { constant, view, step };
 
-/// Runs the shape rule on the segment's slots, giving it the contents that it asks for until the
+/// Runs the shape rule on the segment's values, giving it the contents that it asks for until the
 /// outputs are concrete. Nothing if it needs contents that the segment has yet to compute.
 Result<std::optional<Inferred>> infer_with_numbers(const Instruction& instruction, Segment& segment,
                                                    std::span<const Tensor> values);

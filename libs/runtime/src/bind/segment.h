@@ -34,8 +34,8 @@ struct BoundStep {
 };
 
 /// A value as a segment knows it.
-struct Slot {
-  ValueId value;
+struct BoundValue {
+  ValueId id;
   Fact fact;
   Tensor* tensor = nullptr;
   /// A `SegmentMemory::Id`.
@@ -110,7 +110,7 @@ struct Segment {
   const std::byte* arena = nullptr;
 
   /// By value index. Emptied once the segment will not be stretched any more.
-  std::unordered_map<uint32_t, Slot> slots;
+  std::unordered_map<uint32_t, BoundValue> bound_values;
   /// How many bytes stretching may still add to the arena.
   int64_t room_to_stretch = 0;
 };

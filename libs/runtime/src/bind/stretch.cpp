@@ -28,17 +28,17 @@ class Stretcher {
 
  private:
   bool follow_guard(Segment::Guard& guard) {
-    const Tensor& value = values_[guard.value];
-    if (value.dtype() != guard.dtype || !is_numeric(value.dtype())) return false;
-    Slot& slot = segment_.slots.at(guard.value);
+    const Tensor& given = values_[guard.value];
+    if (given.dtype() != guard.dtype || !is_numeric(given.dtype())) return false;
+    BoundValue& value = segment_.bound_values.at(guard.value);
     if (guard.contents.defined()) {
-      const Result<Tensor> contents = value.clone();
+      const Result<Tensor> contents = given.clone();
       if (!contents.ok()) return false;
-      slot.fact.data = guard.contents = *contents;
+      value.fact.data = guard.contents = *contents;
     }
-    guard.shape = value.shape();
-    queue_readers(slot);
-    return grow(slot, value.shape());
+    guard.shape = given.shape();
+    queue_readers(value);
+    return grow(value, given.shape());
   }
 
   bool follow(const Instruction& instruction) {
@@ -56,12 +56,12 @@ class Stretcher {
     const bool has_late_outputs = has_step && instruction.op->traits.sizes_outputs;
     for (size_t output = 0; output < node.outputs.size() && !has_late_outputs; ++output) {
       if (!node.outputs[output]) continue;
-      Slot& slot = segment_.slots.at(node.outputs[output].index);
+      BoundValue& value = segment_.bound_values.at(node.outputs[output].index);
       const Fact& fact = (*inferred)->outputs[output];
-      if (slot.is_fused || !is_numeric(fact.type.dtype)) return false;
-      const bool fits = treatment == Treatment::constant ? follow_constant(slot, fact.data)
-                        : treatment == Treatment::view   ? follow_view(slot, node, fact.type)
-                                                         : follow_result(slot, fact.type);
+      if (value.is_fused || !is_numeric(fact.type.dtype)) return false;
+      const bool fits = treatment == Treatment::constant ? follow_constant(value, fact.data)
+                        : treatment == Treatment::view   ? follow_view(value, node, fact.type)
+                                                         : follow_result(value, fact.type);
       if (!fits) return false;
     }
     if (has_step) {
@@ -71,45 +71,46 @@ class Stretcher {
     return true;
   }
 
-  bool follow_constant(Slot& slot, const Tensor& contents) {
-    if (!slot.is_constant || slot.shares != nullptr) return false;
-    if (identical(*slot.tensor, contents)) return true;
-    *slot.tensor = contents;
-    slot.fact = Fact::of(contents);
-    queue_readers(slot);
+  bool follow_constant(BoundValue& value, const Tensor& contents) {
+    if (!value.is_constant || value.shares != nullptr) return false;
+    if (identical(*value.tensor, contents)) return true;
+    *value.tensor = contents;
+    value.fact = Fact::of(contents);
+    queue_readers(value);
     return true;
   }
 
-  bool follow_view(Slot& slot, const Node& node, const Type& type) {
-    if (slot.shares != segment_.slots.at(node.inputs[0].index).tensor) return false;
+  bool follow_view(BoundValue& value, const Node& node, const Type& type) {
+    if (value.shares != segment_.bound_values.at(node.inputs[0].index).tensor) return false;
     const Shape shape = shape_of(type);
-    if (slot.is_constant) {
-      *slot.tensor = slot.shares->reshaped(shape);
-      slot.fact = {type};
-    } else if (shape == slot.tensor->shape()) {
+    if (value.is_constant) {
+      *value.tensor = value.shares->reshaped(shape);
+      value.fact = {type};
+    } else if (shape == value.tensor->shape()) {
       return true;
     }
-    queue_readers(slot);
-    return grow(slot, shape);
+    queue_readers(value);
+    return grow(value, shape);
   }
 
-  bool follow_result(Slot& slot, const Type& type) {
+  bool follow_result(BoundValue& value, const Type& type) {
     const Shape shape = shape_of(type);
-    if (slot.shares != nullptr && slot.shares->size() != shape.element_count()) return false;
-    if (shape == slot.tensor->shape()) return true;
+    if (value.shares != nullptr && value.shares->size() != shape.element_count()) return false;
+    if (shape == value.tensor->shape()) return true;
     // An empty result was given no memory.
-    if (slot.tensor->size() == 0) return false;
-    queue_readers(slot);
-    return grow(slot, shape) && (!slot.buffer || make_room(*slot.buffer, slot.tensor->byte_size()));
+    if (value.tensor->size() == 0) return false;
+    queue_readers(value);
+    return grow(value, shape) &&
+           (!value.buffer || make_room(*value.buffer, value.tensor->byte_size()));
   }
 
   /// Shapes that shrink, as after a prompt, deserve a plan of their own.
-  static bool grow(Slot& slot, const Shape& shape) {
-    Tensor& tensor = *slot.tensor;
+  static bool grow(BoundValue& value, const Shape& shape) {
+    Tensor& tensor = *value.tensor;
     if (shape.element_count() < tensor.size()) return false;
     tensor =
         tensor.size() > 0 ? tensor.reshaped(shape) : Tensor::view(tensor.dtype(), shape, nullptr);
-    slot.fact.type.shape = to_dims(shape);
+    value.fact.type.shape = to_dims(shape);
     return true;
   }
 
@@ -124,7 +125,7 @@ class Stretcher {
     if (segment_.room_to_stretch < 0) return false;
     for (Segment::Placement& placement : segment_.in_arena) {
       const auto is_placed = [&](ValueId id) {
-        return segment_.slots.at(id.index).tensor == placement.tensor;
+        return segment_.bound_values.at(id.index).tensor == placement.tensor;
       };
       if (placement.offset == buffer.offset && std::ranges::any_of(buffer.values, is_placed)) {
         placement.offset = offset;
@@ -136,9 +137,9 @@ class Stretcher {
     return true;
   }
 
-  void queue_readers(const Slot& slot) {
+  void queue_readers(const BoundValue& value) {
     const Instruction* const instructions = program_.instructions.data();
-    for (const Use& use : program_.graph.value(slot.value).uses) {
+    for (const Use& use : program_.graph.value(value.id).uses) {
       const Instruction* reader = program_.instruction_of[use.node.index];
       if (reader == nullptr) continue;
       const auto position = static_cast<size_t>(reader - instructions);

@@ -72,7 +72,7 @@ Result<Segment*> Interpreter::segment_at(size_t position, std::span<const Tensor
       known, [&](const auto& segment) { return std::ranges::all_of(segment->guards, holds); });
   if (found == known.end()) {
     if (position == 0) MI_TRY(check_input_shapes(program_->graph, inputs));
-    if (resources_.state_grows && !known.empty() && !known.front()->slots.empty()) {
+    if (resources_.state_grows && !known.empty() && !known.front()->bound_values.empty()) {
       // Out of the list meanwhile, as one that is stretched halfway must never run.
       std::unique_ptr<Segment> latest = std::move(known.front());
       known.erase(known.begin());
@@ -82,7 +82,7 @@ Result<Segment*> Interpreter::segment_at(size_t position, std::span<const Tensor
     }
     MI_ASSIGN(auto segment,
               bind_segment(*program_, resources_.target, position, values_, switches_, caches_));
-    if (!resources_.state_grows) segment->slots = decltype(segment->slots)();
+    if (!resources_.state_grows) segment->bound_values = decltype(segment->bound_values)();
     ++segments_bound_;
     for (const Instruction* instruction : segment->worked_out) {
       was_worked_out_[instruction->id.index] = true;
@@ -188,7 +188,7 @@ void Interpreter::adopt(const Program& edited) {
   const bool keeps_segments = has_same_instructions(*program_, edited);
   for (auto& [position, known] : segments_) {
     std::erase_if(known, [&](const std::unique_ptr<Segment>& segment) {
-      segment->slots.clear();  // They hold the former weights.
+      segment->bound_values.clear();  // They hold the former weights.
       return !keeps_segments || !update_segment(*segment, edited);
     });
   }
