@@ -5,7 +5,7 @@ namespace mi::bench {
 namespace {
 
 std::optional<GemmShape> shape_of(const vendor::Work& work) {
-  if (const auto* product = std::get_if<vendor::Product>(&work)) return product->shape;
+  if (const auto* product = std::get_if<vendor::BatchedGemm>(&work)) return product->shape;
   const auto* convolution = std::get_if<vendor::Convolution>(&work);
   if (convolution == nullptr || convolution->filter.groups != 1) return std::nullopt;
   const auto& [images, filter, finish] = *convolution;

@@ -113,7 +113,7 @@ bool has_modest_padding(const vendor::Images& images) {
 
 }  // namespace
 
-Description describe(const vendor::Product& product, bool choose_weights) {
+Description describe(const vendor::BatchedGemm& product, bool choose_weights) {
   if (product.batch.rank() + 2 > DNNL_MAX_NDIMS) return {};
   const GemmShape& shape = product.shape;
   const vendor::Finish& finish = product.finish;

@@ -20,7 +20,7 @@ struct Description {
 
 // With `choose_weights`, the primitive picks the layout of its weights. These throw `dnnl::error`.
 
-Description describe(const vendor::Product& product, bool choose_weights);
+Description describe(const vendor::BatchedGemm& product, bool choose_weights);
 Description describe(const vendor::Convolution& convolution, bool choose_weights);
 Description describe(const vendor::Pooling& pooling);
 

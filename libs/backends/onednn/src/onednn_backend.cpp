@@ -62,7 +62,7 @@ class MatmulRoutine : public GemmRoutine {
 
 Status add_matmul(const GemmShape& shape, const float* constant_b, int threads,
                   GemmRoutines& routines) {
-  const Description description = describe(vendor::Product{shape}, constant_b != nullptr);
+  const Description description = describe(vendor::BatchedGemm{shape}, constant_b != nullptr);
   if (!description.primitive) return {};
   Tensor packed;
   if (constant_b != nullptr) {
