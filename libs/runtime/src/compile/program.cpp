@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph_nodes/kinds.h"
+#include "graph_nodes/named_objects.h"
 #include "mi/graph/host_object.h"
 #include "mi/graph/order.h"
 #include "mi/ops/accuracy.h"
@@ -121,6 +122,7 @@ Result<Instruction> compile_node(const Program& program, NodeId id, const Backen
   const Node& node = program.graph.node(id);
   Instruction instruction{program.original->counterpart(id), &node, find_operator(node.op),
                           SlotMask(node.outputs), step_kind_of(node.op)};
+  instruction.uses_named_objects = uses_named_objects(node.op);
   const Instruction* former = previous != nullptr ? previous->instruction_of[id.index] : nullptr;
   if (former != nullptr && is_unchanged(program, node, *previous, *former->node)) {
     instruction.compilation = former->compilation;

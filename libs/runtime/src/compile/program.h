@@ -34,6 +34,8 @@ struct Instruction {
   std::map<std::string_view, std::unique_ptr<Program>> bodies;
   /// Input 0, if the rows that it looks up there have to be checked first.
   const StoredWeight* table = nullptr;
+  /// Whether it acts on the `NamedObjects` of the session that runs it.
+  bool uses_named_objects = false;
 };
 
 /// A compiled graph. It never changes, so sessions share it.

@@ -1,9 +1,9 @@
 #include <cstring>
 
 #include "graph_nodes/kinds.h"
+#include "graph_nodes/named_objects.h"
 #include "mi/graph/host_object.h"
 #include "mi/runtime/nodes.h"
-#include "run/interpreter.h"
 
 namespace mi {
 namespace {
@@ -13,12 +13,6 @@ constexpr Traits has_effects = {.impure = true, .internal = true};
 Status infer_nothing(Inference& /*node*/) { return {}; }
 
 Status do_nothing(Call& /*call*/) { return {}; }
-
-Result<SessionResources*> session_of(const Call& call) {
-  auto* const interpreter = dynamic_cast<Interpreter*>(&call.host());
-  if (interpreter == nullptr) return unsupported("it runs only in a session");
-  return &interpreter->resources();
-}
 
 MI_REGISTER_OPERATOR({
     .name = node_kinds::empty,
@@ -61,21 +55,26 @@ MI_REGISTER_OPERATOR({
     .traits = has_effects,
 });
 
-// Named tensors.
+// Named objects.
+
+Result<NamedObjects*> named_objects(const Call& call) {
+  if (call.operands().prepared == nullptr) return unsupported("it runs only in a session");
+  return call.prepared<NamedObjects*>();
+}
 
 bool is_like(const Tensor& a, const Tensor& b) {
   return a.dtype() == b.dtype() && a.shape() == b.shape();
 }
 
 Status copy_to_named(Call& call) {
-  MI_ASSIGN(SessionResources* const session, session_of(call));
+  MI_ASSIGN(NamedObjects* const objects, named_objects(call));
   const std::string_view name = call.attributes().text("tensor");
   const Tensor& source = call.input(0);
   if (!is_numeric(source.dtype())) return unsupported("it needs numbers, not {}", source.dtype());
-  const auto named = session->named_tensors.find(name);
-  if (named == session->named_tensors.end() || !is_like(named->second, source)) {
+  const auto named = objects->tensors.find(name);
+  if (named == objects->tensors.end() || !is_like(named->second, source)) {
     MI_ASSIGN(Tensor fresh, Tensor::allocate(source.dtype(), source.shape()));
-    session->named_tensors[std::string(name)] = std::move(fresh);
+    objects->tensors[std::string(name)] = std::move(fresh);
     return copy_to_named(call);
   }
   if (source.size() > 0)
@@ -84,9 +83,9 @@ Status copy_to_named(Call& call) {
 }
 
 Status copy_from_named(Call& call) {
-  MI_ASSIGN(SessionResources* const session, session_of(call));
-  const auto named = session->named_tensors.find(call.attributes().text("tensor"));
-  if (named == session->named_tensors.end()) return give_zeros(call);
+  MI_ASSIGN(NamedObjects* const objects, named_objects(call));
+  const auto named = objects->tensors.find(call.attributes().text("tensor"));
+  if (named == objects->tensors.end()) return give_zeros(call);
   Tensor& output = call.output(0);
   if (!is_like(named->second, output)) {
     return invalid("it expects {}, but the tensor \"{}\" is {}", describe(output), named->first,
@@ -118,9 +117,9 @@ MI_REGISTER_OPERATOR({
 
 template <auto act>
 Status act_on_event(Call& call) {
-  MI_ASSIGN(SessionResources* const session, session_of(call));
-  const auto event = session->events.find(call.attributes().text("event"));
-  if (event != session->events.end()) (event->second.*act)();
+  MI_ASSIGN(NamedObjects* const objects, named_objects(call));
+  const auto event = objects->events.find(call.attributes().text("event"));
+  if (event != objects->events.end()) (event->second.*act)();
   return {};
 }
 

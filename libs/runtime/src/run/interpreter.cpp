@@ -146,6 +146,7 @@ Status Interpreter::run_step(const BoundStep& step, const kernels::Resources& re
   const auto do_work = [&] {
     if (switches_[step.step.node.index] == Switch::off)
       return run_disabled(*node.instruction, call);
+    if (node.instruction->uses_named_objects) return execute_with(resources_.named, op, call);
     return step.on_backend ? step.on_backend(call) : execute(op, node.working_types, call);
   };
   if (const StoredWeight* table = node.instruction->table) {

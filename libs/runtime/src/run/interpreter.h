@@ -1,12 +1,12 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <mutex>
 #include <unordered_map>
 
 #include "bind/segment.h"
 #include "branches/runner.h"
+#include "graph_nodes/named_objects.h"
 #include "memory/growing_memory.h"
 #include "mi/ops/run_state.h"
 #include "mi/runtime/session.h"
@@ -22,8 +22,7 @@ struct SessionResources {
   std::deque<Tensor> kept;
   std::mutex kept_mutex;
   BranchRunner branches;
-  std::map<std::string, Tensor, std::less<>> named_tensors;
-  std::map<std::string, Event, std::less<>> events;
+  NamedObjects named;
   /// While a state grows, shapes do not come again: the latest segments are stretched, not kept.
   bool state_grows = false;
   SequenceStore sequences;
@@ -57,7 +56,6 @@ class Interpreter final : public RunState {
   const Caches& caches() const { return caches_; }
 
   const Program& program() const { return *program_; }
-  SessionResources& resources() { return resources_; }
   int64_t segments_bound() const { return segments_bound_; }
   /// The bytes held for values, those of bodies included.
   int64_t memory_size() const;

@@ -129,13 +129,13 @@ Status Session::set_enabled(std::string_view node, bool enabled) {
 Status Session::set_tensor(std::string_view name, const Tensor& contents) {
   if (!contents.defined()) return invalid("the tensor for \"{}\" has no value", name);
   MI_ASSIGN(Tensor copy, contents.clone());
-  state_->resources.named_tensors[std::string(name)] = std::move(copy);
+  state_->resources.named.tensors[std::string(name)] = std::move(copy);
   return {};
 }
 
 Result<Tensor> Session::tensor(std::string_view name) const {
   std::vector<std::string> known;
-  for (const auto& [known_name, contents] : state_->resources.named_tensors) {
+  for (const auto& [known_name, contents] : state_->resources.named.tensors) {
     if (known_name == name) return contents.clone();
     known.push_back(known_name);
   }
@@ -143,7 +143,7 @@ Result<Tensor> Session::tensor(std::string_view name) const {
 }
 
 void Session::set_event(std::string_view name, const Event& event) {
-  state_->resources.events.insert_or_assign(std::string(name), event);
+  state_->resources.named.events.insert_or_assign(std::string(name), event);
 }
 
 Result<Plan> Session::plan(std::span<const Shape> input_shapes) const {
