@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
-#include "mi/driver/inputs.h"
 #include "mi/mini_infer.h"
+#include "mi/records/inputs.h"
 
 namespace mi {
 namespace {

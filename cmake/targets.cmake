@@ -28,19 +28,26 @@ function(mi_find_libraries_in name folder)
   set_property(TARGET ${name} PROPERTY BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 
-function(mi_shared_object name kind)
-  cmake_parse_arguments(ARG "" COMPONENT "PUBLIC;PRIVATE" COMPONENT runtime ${ARGN})
+# A target sees its own headers, and those in include/ of the targets that it links. PUBLIC is for
+# the targets that its own include/ mentions.
+function(mi_compile_folder name kind)
+  cmake_parse_arguments(ARG "" COMPONENT "PUBLIC;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(${name} ${kind} ${sources})
   target_include_directories(${name} PUBLIC include PRIVATE src)
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  mi_precompile_headers(${name})
+  mi_tune_for_sanitizers(${name})
+endfunction()
+
+function(mi_shared_object name kind)
+  cmake_parse_arguments(ARG "" COMPONENT "PUBLIC;PRIVATE" COMPONENT runtime ${ARGN})
+  mi_compile_folder(${name} ${kind} ${ARGN})
   target_link_options(${name} PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions)
   if(NOT MI_SANITIZERS)
     target_link_options(${name} PRIVATE LINKER:--no-undefined)
   endif()
-  mi_precompile_headers(${name})
-  mi_tune_for_sanitizers(${name})
   mi_find_libraries_in(${name} $ORIGIN)
   install(TARGETS ${name} LIBRARY DESTINATION lib/mini-infer COMPONENT ${ARG_COMPONENT})
 endfunction()
@@ -48,6 +55,16 @@ endfunction()
 # mi_library(NAME [PUBLIC targets...] [PRIVATE targets...]): a shared library.
 function(mi_library name)
   mi_shared_object(${name} SHARED ${ARGN})
+endfunction()
+
+# mi_static_library(NAME [PUBLIC targets...] [PRIVATE targets...]): a library that only the tools
+# use. It is linked into them, because every shared library adds to the time that a process takes
+# to start. The linker drops a file that nothing calls, so nothing in it may register itself.
+function(mi_static_library name)
+  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
+  mi_compile_folder(${name} STATIC ${ARGN})
+  # CMake refuses a cycle among shared libraries by itself, but among static ones only with this.
+  add_dependencies(${name} ${ARG_PUBLIC} ${ARG_PRIVATE})
 endfunction()
 
 # mi_module(NAME [COMPONENT package] [PRIVATE targets...]): NAME.so, which is opened on first use.

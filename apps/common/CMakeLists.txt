@@ -12,3 +12,8 @@ target_link_options(cli INTERFACE LINKER:--gc-sections LINKER:--as-needed)
 # These run once, so what counts is how many pages they take.
 set_source_files_properties(src/parse.cpp src/log.cpp PROPERTIES
   COMPILE_OPTIONS "-Os;-ffunction-sections;-fvisibility=hidden")
+
+# The flags of the tools that read a model's inputs.
+add_library(cli_inputs INTERFACE)
+target_include_directories(cli_inputs INTERFACE inputs/include)
+target_link_libraries(cli_inputs INTERFACE cli records)

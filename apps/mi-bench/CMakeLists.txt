@@ -1,1 +1,1 @@
-mi_tool(mi-bench cli bench)
+mi_tool(mi-bench cli_inputs bench)

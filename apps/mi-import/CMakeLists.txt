@@ -1,1 +1,1 @@
-mi_tool(mi-import cli)
+mi_tool(mi-import cli_inputs diagnose)

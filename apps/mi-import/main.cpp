@@ -10,10 +10,10 @@
 #include "mi/cli/tool.h"
 #include "mi/core/file_roles.h"
 #include "mi/core/names.h"
-#include "mi/driver/annotations.h"
+#include "mi/diagnose/precision.h"
 #include "mi/driver/checked_loading.h"
-#include "mi/driver/precision.h"
 #include "mi/format/model_file.h"
+#include "mi/records/annotations.h"
 
 namespace mi {
 namespace {

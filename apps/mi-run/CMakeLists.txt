@@ -1,1 +1,1 @@
-mi_tool(mi-run cli)
+mi_tool(mi-run cli_inputs diagnose)

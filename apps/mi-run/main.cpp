@@ -2,7 +2,7 @@
 #include "mi/cli/log.h"
 #include "mi/cli/tool.h"
 #include "mi/core/file_roles.h"
-#include "mi/driver/debugging.h"
+#include "mi/diagnose/debugging.h"
 #include "mi/graph/defaults.h"
 #include "mi/runtime/backend.h"
 #include "request.h"

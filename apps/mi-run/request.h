@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "mi/cli/flags.h"
-#include "mi/driver/debugging.h"
-#include "mi/driver/inputs.h"
+#include "mi/diagnose/debugging.h"
 #include "mi/driver/load_model.h"
-#include "mi/driver/results.h"
-#include "mi/driver/stream.h"
+#include "mi/records/inputs.h"
+#include "mi/records/results.h"
+#include "mi/records/stream.h"
 #include "mi/runtime/engine.h"
 
 namespace mi::run {

@@ -5,9 +5,9 @@
 #include "mi/cli/log.h"
 #include "mi/core/file.h"
 #include "mi/core/output_file.h"
-#include "mi/driver/debugging.h"
-#include "mi/driver/expectation.h"
-#include "mi/driver/profile.h"
+#include "mi/diagnose/debugging.h"
+#include "mi/diagnose/expectation.h"
+#include "mi/diagnose/profile.h"
 #include "mi/runtime/backend.h"
 
 namespace mi::run {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "mi/driver/state.h"
+#include "mi/records/state.h"
 
 namespace mi::bench {
 

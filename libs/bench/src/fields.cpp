@@ -5,7 +5,7 @@
 #include "mi/bench/formats.h"
 #include "mi/bench/sweep.h"
 #include "mi/core/names.h"
-#include "mi/io/csv.h"
+#include "mi/tables/csv.h"
 
 namespace mi::bench {
 namespace {

@@ -1,7 +1,7 @@
 #include "workload.h"
 
-#include "mi/driver/inputs.h"
 #include "mi/ops/infer.h"
+#include "mi/records/inputs.h"
 
 namespace mi::bench {
 

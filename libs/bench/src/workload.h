@@ -2,7 +2,7 @@
 
 #include "cache_mask.h"
 #include "mi/bench/model_benchmark.h"
-#include "mi/driver/state.h"
+#include "mi/records/state.h"
 #include "mi/runtime/session.h"
 
 namespace mi::bench {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "mi/io/excerpt.h"
 #include "mi/io/lines.h"
 #include "mi/io/npy.h"
 #include "mi/io/npz.h"
-#include "mi/io/unicode.h"
 
 namespace mi {
 namespace {

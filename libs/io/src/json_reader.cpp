@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "mi/core/function_ref.h"
+#include "mi/io/excerpt.h"
 #include "mi/io/number_text.h"
 #include "mi/io/unicode.h"
 

@@ -4,8 +4,8 @@
 
 #include "mi/core/arithmetic.h"
 #include "mi/core/parse.h"
+#include "mi/io/excerpt.h"
 #include "mi/io/npy.h"
-#include "mi/io/unicode.h"
 
 namespace mi {
 namespace {

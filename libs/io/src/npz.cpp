@@ -1,8 +1,8 @@
 #include "mi/io/npz.h"
 
 #include "mi/core/memory.h"
+#include "mi/io/excerpt.h"
 #include "mi/io/npy.h"
-#include "mi/io/unicode.h"
 #include "mi/io/zip.h"
 
 namespace mi {

@@ -7,8 +7,9 @@
 
 #include "mi/core/convert.h"
 #include "mi/io/conversion.h"
+#include "mi/io/excerpt.h"
+#include "mi/io/short_decimal.h"
 #include "mi/io/unicode.h"
-#include "short_decimal.h"
 
 namespace mi {
 namespace {

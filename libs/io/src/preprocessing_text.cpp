@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "mi/io/excerpt.h"
 #include "mi/io/number_text.h"
 #include "mi/io/preprocessing.h"
-#include "mi/io/unicode.h"
 
 namespace mi {
 namespace {

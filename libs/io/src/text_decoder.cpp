@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <new>
 
+#include "mi/io/excerpt.h"
 #include "mi/io/unicode.h"
 
 namespace mi {

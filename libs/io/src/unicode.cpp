@@ -1,10 +1,9 @@
 #include "mi/io/unicode.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
-#include <cstdint>
+
+#include "mi/io/excerpt.h"
 
 namespace mi {
 
@@ -30,22 +29,6 @@ Status check_utf8(std::string_view text) {
 bool is_word(std::string_view text, std::string_view word) {
   const auto lower = [](unsigned char character) { return std::tolower(character); };
   return std::ranges::equal(text, word, {}, lower, lower);
-}
-
-std::string excerpt(std::string_view text) {
-  constexpr size_t longest = 60;
-  std::string shown = "\"";
-  while (!text.empty() && shown.size() < longest) {
-    const auto [code, length] = first_character(text);
-    const char32_t character = code.value_or(static_cast<uint8_t>(text[0]));
-    if (!code || character < ' ' || (character >= 0x7F && character < 0xA0)) {
-      shown += fmt::format("\\x{:02x}", static_cast<int>(character));
-    } else {
-      shown += text.substr(0, length);
-    }
-    text.remove_prefix(length);
-  }
-  return shown + (text.empty() ? "\"" : "...\"");
 }
 
 }  // namespace mi

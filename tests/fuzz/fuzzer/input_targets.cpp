@@ -1,6 +1,6 @@
-#include "mi/driver/stream.h"
 #include "mi/importers/onnx_tensor.h"
 #include "mi/io/preprocessing.h"
+#include "mi/records/stream.h"
 #include "mi/runtime/session.h"
 #include "targets.h"
 

@@ -7,9 +7,9 @@
 #include <cstring>
 
 #include "mi/core/memory.h"
-#include "mi/driver/inputs.h"
 #include "mi/driver/load_model.h"
 #include "mi/ops/runnable.h"
+#include "mi/records/inputs.h"
 #include "mi/runtime/session.h"
 #include "targets.h"
 

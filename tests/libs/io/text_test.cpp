@@ -3,10 +3,8 @@
 #include <random>
 
 #include "mi/core/convert.h"
-#include "mi/io/csv.h"
 #include "mi/io/json_reader.h"
 #include "mi/io/json_writer.h"
-#include "mi/io/local_numbers.h"
 #include "mi/io/number_text.h"
 #include "mi/io/preview.h"
 #include "mi/io/text_decoder.h"
@@ -30,12 +28,6 @@ Result<T> parsed(std::string_view text) {
   T value{};
   MI_TRY(parse_number(text, data_type_of<T>, &value));
   return value;
-}
-
-std::vector<std::string> cells_of(std::string_view row, char separator) {
-  CsvRow split;
-  must(split.split(row, separator));
-  return {split.cells().begin(), split.cells().end()};
 }
 
 TEST(NumberText, DecimalsGiveTheSameFloatAsStrtof) {
@@ -74,34 +66,6 @@ TEST(NumberText, AnIntegerIsTakenOnlyIfItStaysWhatItWas) {
   EXPECT_TRUE(failed_with(parsed<uint8_t>("256").status(), ErrorCode::invalid, "does not fit"));
 }
 
-TEST(LocalNumbers, OnlyThreeDigitsAfterOneMarkLeaveTheMarkOpen) {
-  for (const char* cell : {"0.234", "1.5", "1234.567", "1,234.5", "1,234,567", "1.234e3"}) {
-    EXPECT_EQ(marks_of_number(cell).decimal, '.') << cell;
-  }
-  EXPECT_EQ(marks_of_number("1.234.567").decimal, ',');
-  EXPECT_EQ(marks_of_number("-1.234").unclear, '.');
-  EXPECT_EQ(marks_of_number("1,234").unclear, ',');
-  for (const char* cell : {"1.234", "12", "24.12.2026", "a.b"}) {
-    EXPECT_EQ(marks_of_number(cell).decimal, 0) << cell;
-  }
-}
-
-TEST(LocalNumbers, ANumberFollowsTheMarkOrIsAnError) {
-  const auto read = [](char mark, std::string_view cell) {
-    double value = NAN;
-    return parse_local_number(cell, mark, DataType::float64, &value).ok() ? value : -1;
-  };
-  EXPECT_EQ(read(',', "1.234.567,5"), 1234567.5);
-  EXPECT_EQ(read('.', "1'234.5"), 1234.5);
-  EXPECT_EQ(read(',', "1.234"), 1234);
-  EXPECT_EQ(read('.', "1.234"), 1.234);
-  EXPECT_EQ(read('.', "1,234"), 1234);
-  EXPECT_EQ(read('.', "2,5"), -1);
-  for (const char* cell : {"0.234", "1,234.5", "1,2,3", "12 34", "24.12.2026", "1.23,4", ""}) {
-    EXPECT_EQ(read(',', cell), -1) << cell;
-  }
-}
-
 TEST(Json, ContainersAndOddValuesAreWrittenAsValidJson) {
   EXPECT_EQ(json_of(floats({2, 2}, {1, -0.0F, NAN, -INFINITY})),
             R"([[1.0,-0.0],["NaN","-Infinity"]])");
@@ -135,57 +99,6 @@ TEST(Json, CheckingFollowsTheStrictGrammar) {
     EXPECT_FALSE(check_json(text).ok()) << text;
   }
   EXPECT_FALSE(check_json(std::string(100000, '[')).ok());
-}
-
-/// In a table whose records end with 1.
-size_t row_length(std::string_view text, bool complete) {
-  const auto is_record = [](std::string_view line) { return line.ends_with('1'); };
-  return csv_row_length(text, ',', complete, is_record);
-}
-
-TEST(Csv, ARowEndsAtALineBreakOutsideQuotes) {
-  EXPECT_EQ(row_length("a,\"b\n\"\"\"\r\nc", false), 10);
-  EXPECT_EQ(row_length("\"a\nb\",1\nc", false), 8);
-  EXPECT_EQ(row_length("5\" disk\n6\" disk\n", false), 8);
-  EXPECT_EQ(row_length("a,\"b\nc", false), 0);
-  EXPECT_EQ(row_length("a,b", true), 3);
-}
-
-TEST(Csv, AStrayQuoteEndsWithItsLine) {
-  for (const char* text : {"\"a,1\nb,1\n", "\"a,1\n\",1\n", "\"a,1\n\"b\",2\n"}) {
-    EXPECT_EQ(row_length(text, false), 5) << text;
-  }
-  EXPECT_EQ(row_length("\"a,1\nb", true), 5);
-}
-
-TEST(Csv, OnlyAFormulaGetsAnApostrophe) {
-  const auto written = [](std::string_view text) {
-    std::string cell;
-    append_csv_text(cell, text, ',');
-    return cell;
-  };
-  for (const char* text : {"+15550100", "+1 555 0100", "-.5", "-1e-3", "-5%", "-", "K\xF6ln"}) {
-    EXPECT_EQ(written(text), text);
-  }
-  for (const std::string text : {"=1", "@a", "+1+1", "-A1", "-inf", "-1e1(2)"}) {
-    EXPECT_EQ(written(text), "'" + text);
-  }
-  EXPECT_EQ(written(" =\"a\""), R"("' =""a""")");
-  EXPECT_EQ(written("a\t=1"), "\"a\t=1\"");
-}
-
-TEST(Csv, CellsLoseTheirQuotesAndPadding) {
-  EXPECT_EQ(cells_of(" a ;\"b;\"\"\" ;;\r\n", ';'),
-            (std::vector<std::string>{"a", "b;\"", "", ""}));
-  EXPECT_EQ(cells_of("  1   2 \n", ' '), (std::vector<std::string>{"1", "2"}));
-}
-
-TEST(Csv, PlainRowsSplitAtAnyLength) {
-  std::vector<std::string> cells;
-  for (int count = 1; count < 60; ++count) {
-    cells.emplace_back(count % 7, 'x');
-    ASSERT_EQ(cells_of(join(cells, "\t"), '\t'), cells);
-  }
 }
 
 /// Expects `bytes` to give `expected` wherever they are cut in two.

@@ -25,7 +25,4 @@ constexpr char32_t join_surrogates(char32_t high, char32_t low) {
   return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
 }
 
-/// `text` in double quotes for a one-line message: escaped, and cut short if it is long.
-std::string excerpt(std::string_view text);
-
 }  // namespace mi

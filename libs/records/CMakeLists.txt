@@ -1,0 +1,1 @@
+mi_static_library(records PUBLIC io runtime tables PRIVATE importers ops)

@@ -1,0 +1,47 @@
+#include "mi/records/inputs.h"
+
+#include "inputs/fitting.h"
+#include "mi/records/annotations.h"
+#include "mi/records/value_files.h"
+
+namespace mi {
+
+TableOptions table_options(const InputOptions& options) {
+  TableOptions table = options.table;
+  table.is_tsv = options.format == "tsv";
+  table.warn = options.warn;
+  return table;
+}
+
+Result<std::vector<Tensor>> bind_given_inputs(const Graph& graph, const InputOptions& options) {
+  const Slots slots = slots_of(graph, graph.inputs());
+  MI_ASSIGN(const std::vector<FileValue> values,
+            read_value_files(slots, "input", with_annotations(graph, options)));
+  std::vector<Tensor> inputs(slots.size());
+  for (size_t i = 0; i < slots.size(); ++i) {
+    if (!values[i].tensor.defined()) continue;
+    MI_ASSIGN(inputs[i], fit_input(*slots[i], values[i].tensor, values[i].source));
+  }
+  if (options.random) {
+    MI_TRY(fill_defaults(graph, inputs));
+    MI_TRY(fill_with_random(graph, options, inputs));
+  }
+  return inputs;
+}
+
+Result<std::vector<Tensor>> bind_inputs(const Graph& graph, const InputOptions& options) {
+  MI_ASSIGN(std::vector<Tensor> inputs, bind_given_inputs(graph, options));
+  MI_TRY(fill_defaults(graph, inputs));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].defined()) continue;
+    const Value& input = graph.value(graph.inputs()[i]);
+    if (input.type.dtype != DataType::optional) {
+      return invalid("input \"{}\" ({}) is missing; give it with -i, or use --random", input.name,
+                     input.type);
+    }
+    inputs[i] = Tensor::container(DataType::optional, {});
+  }
+  return inputs;
+}
+
+}  // namespace mi

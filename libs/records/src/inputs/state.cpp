@@ -1,0 +1,219 @@
+#include "mi/records/state.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "inputs/fitting.h"
+#include "mi/core/names.h"
+#include "mi/graph/ports.h"
+#include "mi/io/excerpt.h"
+
+namespace mi {
+namespace {
+
+constexpr size_t npos = std::string_view::npos;
+
+/// The pairs of "OUTPUT=INPUT", in which one "*" on each side may stand for the same text.
+class LinkParser {
+ public:
+  explicit LinkParser(const Graph& graph)
+      : outputs_(slots_of(graph, graph.outputs())),
+        inputs_(slots_of(graph, graph.inputs())),
+        input_index_(index_of(inputs_)) {}
+
+  Status add(std::string_view pair) {
+    const size_t equals = pair.find('=');
+    if (equals == npos) return usage_error("write it as OUTPUT=INPUT");
+    if (const std::optional<size_t> output = find_assigned_slot(outputs_, pair)) {
+      return add_link(*output, pair.substr(outputs_[*output]->name.size() + 1));
+    }
+    if (pair.find('*') != npos) return add_matches(pair.substr(0, equals), pair.substr(equals + 1));
+    return unknown_name("output", pair.substr(0, equals), names_of(outputs_));
+  }
+
+  const std::vector<StateLink>& links() const { return links_; }
+
+ private:
+  Status add_matches(std::string_view from, std::string_view to) {
+    if (std::ranges::count(from, '*') != 1 || std::ranges::count(to, '*') != 1) {
+      return usage_error("a pattern has one * on each side, as in present.*=past_key_values.*");
+    }
+    const std::string_view before = from.substr(0, from.find('*'));
+    const std::string_view after = from.substr(before.size() + 1);
+    const size_t count = links_.size();
+    for (size_t output = 0; output < outputs_.size(); ++output) {
+      std::string_view middle = outputs_[output]->name;
+      if (!middle.starts_with(before)) continue;
+      middle.remove_prefix(before.size());
+      if (!middle.ends_with(after)) continue;
+      middle.remove_suffix(after.size());
+      MI_TRY(add_link(output, std::string(to).replace(to.find('*'), 1, middle)));
+    }
+    if (links_.size() > count) return {};
+    return usage_error("no output matches; the model has {}", list_names(names_of(outputs_)));
+  }
+
+  Status add_link(size_t output, std::string_view name) {
+    const auto input = input_index_.find(name);
+    if (input == input_index_.end()) return unknown_name("input", name, names_of(inputs_));
+    const Type& from = outputs_[output]->type;
+    const Type& to = inputs_[input->second]->type;
+    const bool types_differ = from.dtype != to.dtype && from.dtype != DataType::undefined;
+    if (types_differ || (from.shape && to.shape && from.shape->size() != to.shape->size())) {
+      return invalid("the output is {}, but the input \"{}\" expects {}", from, name, to);
+    }
+    if (!fed_.insert(input->second).second) {
+      return usage_error("another output already feeds the input \"{}\"", name);
+    }
+    links_.push_back({output, input->second});
+    return {};
+  }
+
+  Slots outputs_;
+  Slots inputs_;
+  SlotIndex input_index_;
+  std::unordered_set<size_t> fed_;
+  std::vector<StateLink> links_;
+};
+
+/// The shape that a state starts with.
+struct Start {
+  StateLink link;
+  DataType dtype = DataType::undefined;
+  std::vector<int64_t> sizes;
+  /// The free axes of which the graph does not show whether they grow.
+  std::vector<size_t> open_axes;
+
+  Result<Tensor> zeros() const {
+    if (is_container(dtype)) return Tensor::container(dtype, {});
+    MI_ASSIGN(const Shape shape, Shape::checked(sizes));
+    return Tensor::zeros(dtype, shape);
+  }
+};
+
+/// The first size of the one of `inputs` whose first axis has the name of `dim`, or else 1.
+int64_t batch_size(const Graph& graph, const Dim& dim, std::span<const Tensor> inputs) {
+  for (size_t i = 0; i < inputs.size() && dim.symbol_name(); ++i) {
+    const std::optional<Dims>& dims = graph.value(graph.inputs()[i]).type.shape;
+    if (!inputs[i].defined() || !dims || dims->empty()) continue;
+    if (dims->front().symbol_name() == dim.symbol_name()) return inputs[i].dim(0);
+  }
+  return 1;
+}
+
+Result<Start> start_of(const Graph& graph, StateLink link, std::span<const Tensor> inputs) {
+  const Value& input = graph.value(graph.inputs()[link.input]);
+  const std::optional<Dims>& produced = graph.value(graph.outputs()[link.output]).type.shape;
+  Start start = {link, element_type(input.type)};
+  if (start.dtype == DataType::sequence || start.dtype == DataType::optional) return start;
+  if (!input.type.shape || !is_numeric(start.dtype)) {
+    return invalid("the state \"{}\" is {}; give its first value with -i", input.name, input.type);
+  }
+  for (const Dim& dim : *input.type.shape) {
+    const size_t axis = start.sizes.size();
+    const Dim next = produced ? (*produced)[axis] : Dim::unknown();
+    const Dim growth = next - dim;
+    if (dim.is_number() || next.is_number()) {
+      start.sizes.push_back(dim.is_number() ? dim.number() : next.number());
+    } else if (growth != 0 && growth.is_provably_nonnegative()) {
+      start.sizes.push_back(0);
+    } else {
+      start.sizes.push_back(batch_size(graph, dim, inputs));
+      if (growth != 0) start.open_axes.push_back(axis);
+    }
+  }
+  return start;
+}
+
+Status fill_zeros(std::span<const Start> starts, std::vector<Tensor>& inputs) {
+  for (const Start& start : starts) {
+    MI_ASSIGN(inputs[start.link.input], start.zeros());
+  }
+  return {};
+}
+
+bool has_grown(const Start& start, size_t axis, std::span<const Tensor> outputs) {
+  const Tensor& next = outputs[start.link.output];
+  return std::cmp_equal(next.rank(), start.sizes.size()) && next.dim(axis) > start.sizes[axis];
+}
+
+/// Runs the model once, to see which of the open axes grow, and empties those.
+Status empty_growing_axes(const Engine& engine, std::span<Start> starts,
+                          std::vector<Tensor> inputs) {
+  Session trial(engine);
+  MI_TRY(fill_zeros(starts, inputs));
+  const Result<std::span<const Tensor>> outputs = trial.run(inputs);
+  if (outputs.ok()) {
+    for (Start& start : starts) {
+      for (const size_t axis : start.open_axes) {
+        if (has_grown(start, axis, *outputs)) start.sizes[axis] = 0;
+      }
+    }
+    return {};
+  }
+  // A cache that is not empty may not fit the first record's mask.
+  for (Start& start : starts) {
+    if (!start.open_axes.empty()) start.sizes[start.open_axes.back()] = 0;
+  }
+  MI_TRY(fill_zeros(starts, inputs));
+  const Result<std::span<const Tensor>> from_empty = trial.run(inputs);
+  const auto grows = [&](const Start& start) {
+    return start.open_axes.empty() || has_grown(start, start.open_axes.back(), *from_empty);
+  };
+  return from_empty.ok() && std::ranges::all_of(starts, grows) ? Status() : outputs.status();
+}
+
+}  // namespace
+
+Result<std::vector<StateLink>> parse_state_links(const Graph& graph,
+                                                 std::span<const std::string> pairs) {
+  LinkParser parser(graph);
+  for (const std::string& pair : pairs) {
+    MI_TRY(parser.add(pair).context("--state {}", pair));
+  }
+  return parser.links();
+}
+
+Status add_states(Session& session, std::span<const StateLink> links) {
+  const Graph& graph = session.engine().graph();
+  for (const StateLink link : links) {
+    MI_TRY(session.add_state(graph.value(graph.outputs()[link.output]).name,
+                             graph.value(graph.inputs()[link.input]).name));
+  }
+  return {};
+}
+
+Result<std::vector<Tensor>> with_states(const Session& session, std::span<const StateLink> links,
+                                        std::span<const Tensor> outputs) {
+  const Graph& graph = session.engine().graph();
+  std::vector<Tensor> all(outputs.begin(), outputs.end());
+  for (const StateLink link : links) {
+    MI_ASSIGN(all[link.output], session.state(graph.value(graph.inputs()[link.input]).name));
+  }
+  return all;
+}
+
+Result<Tensor> initial_state(const Graph& graph, StateLink link) {
+  MI_ASSIGN(Start start, start_of(graph, link, {}));
+  // A recurrent layer's state is [layers, batch, size] at most, and has one free axis.
+  const bool is_cache = start.sizes.size() > 3 || start.open_axes.size() > 1;
+  const bool grows_already = std::ranges::count(start.sizes, 0) > 0;
+  if (is_cache && !grows_already && !start.open_axes.empty() && start.open_axes.back() > 0) {
+    start.sizes[start.open_axes.back()] = 0;
+  }
+  return start.zeros();
+}
+
+Status fill_initial_states(const Engine& engine, std::span<const StateLink> links,
+                           std::vector<Tensor>& inputs) {
+  std::vector<Start> starts;
+  for (const StateLink link : links) {
+    if (inputs[link.input].defined()) continue;
+    MI_ASSIGN(starts.emplace_back(), start_of(engine.graph(), link, inputs));
+  }
+  const auto is_open = [](const Start& start) { return !start.open_axes.empty(); };
+  if (std::ranges::any_of(starts, is_open)) MI_TRY(empty_growing_axes(engine, starts, inputs));
+  return fill_zeros(starts, inputs);
+}
+
+}  // namespace mi

@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <atomic>
+
+#include "inputs/json_values.h"
+#include "mi/io/excerpt.h"
+#include "mi/io/json_reader.h"
+#include "streams/json_frames.h"
+#include "streams/record.h"
+
+namespace mi {
+namespace {
+
+Status missing_field(const std::vector<JsonMember>& members, const std::string& key) {
+  std::vector<std::string> keys(members.size());
+  std::ranges::transform(members, keys.begin(), &JsonMember::key);
+  return invalid("it has no field {}; it has {}", excerpt(key), list_names(keys));
+}
+
+class JsonRecords : public RecordFormat {
+ public:
+  explicit JsonRecords(const RecordContents& contents)
+      : contents_(contents),
+        slots_(all_slots(contents)),
+        places_(index_of(slots_)),
+        frames_(!is_container(contents.slots[0]->type.dtype)) {
+    for (const std::string& name : contents.keep) {
+      kept_places_.push_back(places_.emplace(name, places_.size()).first->second);
+    }
+    const auto is_optional = [](const Value* slot) {
+      return slot->type.dtype == DataType::optional;
+    };
+    warns_ = !contents.optional_slots.empty() || std::ranges::any_of(slots_, is_optional);
+  }
+
+  Result<Frame> next_frame(std::string_view text, bool complete) override {
+    return frames_.next(text, complete);
+  }
+
+  Status check_end() const override {
+    return frames_.is_inside_array() ? invalid("truncated: its JSON array is never closed")
+                                     : Status();
+  }
+
+  Status decode(Record& record, CsvRow& /*scratch*/) const override {
+    const Slots& slots = contents_.slots;
+    record.kept.clear();
+    for (const std::string& name : contents_.keep) {
+      record.kept.push_back({name, "null", true});
+    }
+    std::ranges::fill(record.inputs, Tensor());
+    MI_TRY(check_start_of_json(record.bytes));
+    if (record.bytes.starts_with('{')) {
+      MI_TRY(decode_object(record));
+    } else if (slots.size() == 1 && record.kept.empty()) {
+      MI_ASSIGN(record.inputs[0], parse_json_value(record.bytes, *slots[0], contents_.options));
+    } else {
+      return invalid("{} is not an object keyed by input name", excerpt(record.bytes));
+    }
+    return fit_record(record, contents_, "the record");
+  }
+
+ private:
+  /// For each place, the text of its field, or nothing.
+  using Fields = std::vector<std::string_view>;
+
+  /// Goes on after an error, so that a bad record still has its kept fields.
+  Status sort_fields(const std::vector<JsonMember>& members, Fields& fields) const {
+    Status status;
+    for (const JsonMember& member : members) {
+      const auto refusal = contents_.refused_fields.find(member.key);
+      if (refusal != contents_.refused_fields.end()) {
+        status = invalid("field {}: {}", excerpt(member.key), refusal->second);
+      }
+      const auto place = places_.find(member.key);
+      if (place == places_.end()) {
+        if (status.ok()) warn_of_unused(member.key);
+      } else if (!std::exchange(fields[place->second], member.value).empty()) {
+        status = invalid("it has the field {} twice", excerpt(member.key));
+      }
+    }
+    return status;
+  }
+
+  /// Where a record may leave inputs out, a misspelt name would go unnoticed.
+  void warn_of_unused(const std::string& key) const {
+    if (!warns_ || !contents_.options.warn || !warns_.exchange(false)) return;
+    contents_.options.warn(fmt::format("the field {} is not used; the inputs are {}", excerpt(key),
+                                       list_names(names_of(slots_))));
+  }
+
+  Status decode_object(Record& record) const {
+    MI_ASSIGN(const std::vector<JsonMember> members, parse_json_object(record.bytes));
+    Fields fields(places_.size());
+    const Status sorted = sort_fields(members, fields);
+    for (size_t i = 0; i < record.kept.size(); ++i) {
+      KeptField& field = record.kept[i];
+      const std::string_view text = fields[kept_places_[i]];
+      if (text.empty()) return missing_field(members, field.name);
+      MI_TRY(check_json(text).context("field {}", excerpt(field.name)));
+      field.text = text;
+      std::erase_if(field.text, [](char c) { return c == '\n' || c == '\r'; });
+    }
+    MI_TRY(sorted);
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      const Value& slot = *slots_[i];
+      const bool is_needed = i < contents_.slots.size();
+      if (!is_needed && fields[i] == "null") continue;
+      if (fields[i].empty() && (!is_needed || slot.type.dtype == DataType::optional)) continue;
+      if (fields[i].empty()) return missing_field(members, slot.name);
+      MI_ASSIGN(
+          record.inputs[i],
+          parse_json_value(fields[i], slot, contents_.options).context("field \"{}\"", slot.name));
+    }
+    return {};
+  }
+
+  const RecordContents& contents_;
+  Slots slots_;
+  /// The names of the slots, in order, and then those of the other fields that are kept.
+  SlotIndex places_;
+  std::vector<size_t> kept_places_;
+  mutable std::atomic<bool> warns_ = false;
+  JsonFrames frames_;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordFormat> make_json_records(const RecordContents& contents) {
+  return std::make_unique<JsonRecords>(contents);
+}
+
+}  // namespace mi

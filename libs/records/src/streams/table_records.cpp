@@ -1,0 +1,50 @@
+#include "mi/tables/reader.h"
+#include "streams/record.h"
+
+namespace mi {
+namespace {
+
+class TableRecords : public RecordFormat {
+ public:
+  explicit TableRecords(const RecordContents& contents)
+      : request_{.slots = contents.slots,
+                 .optional_slots = contents.optional_slots,
+                 .keep = contents.keep,
+                 .options = table_options(contents.options)} {
+    request_.options.refused = contents.refused_fields;
+  }
+
+  Result<Frame> next_frame(std::string_view text, bool complete) override {
+    if (!reader_) {
+      MI_ASSIGN(reader_, TableReader::create(text, complete, request_));
+      if (!reader_) return Frame{};
+      if (reader_->data_start() > 0) return Frame{reader_->data_start(), false};
+    }
+    const size_t length = reader_->row_length(text, complete);
+    if (length == 0) return Frame{};
+    MI_ASSIGN(const bool is_record, reader_->take_row(text.substr(0, length)));
+    return Frame{length, is_record};
+  }
+
+  Status decode(Record& record, CsvRow& cells) const override {
+    Status status = reader_->read(record.bytes, cells, record.inputs);
+    record.kept.resize(request_.keep.size());
+    for (size_t i = 0; i < record.kept.size(); ++i) {
+      record.kept[i].name = request_.keep[i];
+      record.kept[i].text = reader_->kept_cell(cells, i);
+    }
+    return status;
+  }
+
+ private:
+  TableRequest request_;
+  std::unique_ptr<TableReader> reader_;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordFormat> make_table_records(const RecordContents& contents) {
+  return std::make_unique<TableRecords>(contents);
+}
+
+}  // namespace mi

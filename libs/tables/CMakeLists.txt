@@ -1,0 +1,2 @@
+mi_static_library(tables PUBLIC graph PRIVATE io)
+mi_vectorize(tables)

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "mi/tables/head.h"
+
+namespace mi {
+
+/// Positions in a row.
+using Columns = std::vector<size_t>;
+
+/// Finds the columns of a header by name. An exact name comes first. Failing that, case and
+/// punctuation do not count, but signs do: "ER+" is not "ER-".
+class ColumnIndex {
+ public:
+  /// `names` must outlive the index.
+  explicit ColumnIndex(const Cells& names);
+
+  Columns find(const std::string& name) const;
+
+  /// Those that `find` gives, and those that have a number after `name`.
+  Columns find_related(const std::string& name) const;
+
+  /// The columns of an input that takes `width` values, or any number: "age" for one value, and
+  /// "x_0", "x_1", ... for several. Empty if none is named so. A series that has a gap, or is too
+  /// long or short, is an error.
+  Result<Columns> find_input(const std::string& name, std::optional<int64_t> width) const;
+
+ private:
+  struct Member {
+    int64_t number = 0;
+    size_t column = 0;
+  };
+
+  std::vector<Member> members_of(const std::string& name) const;
+  Result<Columns> find_series(const std::string& name) const;
+
+  const Cells& names_;
+  std::unordered_map<std::string, Columns> by_name_;
+  std::unordered_map<std::string, Columns> by_essence_;
+  /// By the essence of what comes before the number.
+  std::unordered_map<std::string, std::vector<Member>> series_;
+};
+
+}  // namespace mi

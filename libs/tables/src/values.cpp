@@ -1,0 +1,85 @@
+#include "mi/tables/values.h"
+
+#include <algorithm>
+
+#include "mi/io/lines.h"
+#include "mi/tables/reader.h"
+
+namespace mi {
+namespace {
+
+/// Gathers the rows of one input into one tensor.
+class RowStack {
+ public:
+  void push(const Tensor& row) {
+    if (!row.defined()) return;
+    shape_ = row.shape();
+    dtype_ = row.dtype();
+    ++rows_;
+    if (dtype_ == DataType::string) {
+      strings_.insert(strings_.end(), row.values<std::string_view>().begin(),
+                      row.values<std::string_view>().end());
+    } else {
+      numbers_->insert(numbers_->end(), row.data(), row.data() + row.byte_size());
+    }
+  }
+
+  int64_t rows() const { return rows_; }
+
+  /// Undefined if there are no rows.
+  Tensor take() {
+    if (rows_ == 0) return {};
+    if (rows_ > 1 && shape_.rank() > 0 && shape_[0] == 1) {
+      shape_[0] = rows_;
+    } else if (rows_ > 1) {
+      shape_ = {rows_, shape_.element_count()};
+    }
+    if (dtype_ == DataType::string) return Tensor::of_strings(shape_, std::move(strings_));
+    return Tensor::view(dtype_, shape_, numbers_->data(), numbers_);
+  }
+
+ private:
+  Shape shape_;
+  DataType dtype_ = DataType::undefined;
+  int64_t rows_ = 0;
+  std::shared_ptr<std::vector<std::byte>> numbers_ = std::make_shared<std::vector<std::byte>>();
+  std::vector<std::string> strings_;
+};
+
+}  // namespace
+
+Result<std::vector<Tensor>> read_table(std::string_view text, const Slots& slots,
+                                       const TableOptions& options) {
+  // Inputs with a default come last, and are optional if there is any other to fill.
+  const auto has_default = [&](const Value* slot) { return hints_for(*slot, options).has_default; };
+  const auto optional =
+      has_default(slots[0]) ? slots.end() : std::ranges::find_if(slots, has_default);
+  const TableRequest request = {.slots = Slots(slots.begin(), optional),
+                                .optional_slots = Slots(optional, slots.end()),
+                                .options = options};
+  MI_ASSIGN(const std::unique_ptr<TableReader> reader, TableReader::create(text, true, request));
+  std::vector<RowStack> stacks(slots.size());
+  std::vector<Tensor> values(slots.size());
+  CsvRow cells;
+  const auto add_row = [&](std::string_view row) -> Status {
+    MI_ASSIGN(const bool is_record, reader->take_row(row));
+    if (!is_record) return {};
+    MI_TRY(reader->read(row, cells, values));
+    for (size_t slot = 0; slot < slots.size(); ++slot) {
+      stacks[slot].push(values[slot]);
+      if (stacks[slot].rows() == 0 || stacks[slot].rows() == stacks[0].rows()) continue;
+      return invalid("only some rows give input \"{}\"; run each with --stream", slots[slot]->name);
+    }
+    return {};
+  };
+  for (size_t start = reader->data_start(), length = 0; start < text.size(); start += length) {
+    length = reader->row_length(text.substr(start), true);
+    const Status status = add_row(text.substr(start, length));
+    if (!status.ok()) return status.context("line {}", 1 + count_lines(text.substr(0, start)));
+  }
+  if (stacks[0].rows() == 0) return invalid("the table has no rows of values");
+  std::ranges::transform(stacks, values.begin(), &RowStack::take);
+  return values;
+}
+
+}  // namespace mi

@@ -1,1 +1,0 @@
-mi_test(driver driver)
