@@ -22,7 +22,7 @@ std::vector<std::string> numbered_paths(const std::string& prefix, std::string_v
 Result<std::vector<Tensor>> read_expected(const Graph& graph,
                                           const std::vector<std::string>& files) {
   MI_ASSIGN(const std::vector<FileValue> values,
-            read_value_files(slots_of(graph, graph.outputs()), "output", {.files = files}));
+            read_value_files(ports_of(graph, graph.outputs()), "output", {.files = files}));
   std::vector<Tensor> expected;
   expected.reserve(values.size());
   for (const FileValue& value : values) {

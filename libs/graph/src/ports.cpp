@@ -2,42 +2,42 @@
 
 namespace mi {
 
-Slots slots_of(const Graph& graph, const std::vector<ValueId>& ids) {
-  Slots slots;
+Ports ports_of(const Graph& graph, const std::vector<ValueId>& ids) {
+  Ports ports;
   for (const ValueId id : ids) {
-    slots.push_back(&graph.value(id));
+    ports.push_back(&graph.value(id));
   }
-  return slots;
+  return ports;
 }
 
-std::vector<std::string> names_of(const Slots& slots) {
+std::vector<std::string> names_of(const Ports& ports) {
   std::vector<std::string> names;
-  for (const Value* slot : slots) {
-    names.push_back(slot->name);
+  for (const Value* port : ports) {
+    names.push_back(port->name);
   }
   return names;
 }
 
-std::optional<size_t> find_slot(const Slots& slots, std::string_view name) {
-  for (size_t i = 0; i < slots.size(); ++i) {
-    if (slots[i]->name == name) return i;
+std::optional<size_t> find_port(const Ports& ports, std::string_view name) {
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i]->name == name) return i;
   }
   return std::nullopt;
 }
 
-SlotIndex index_of(const Slots& slots) {
-  SlotIndex index;
-  for (size_t i = 0; i < slots.size(); ++i) {
-    index.emplace(slots[i]->name, i);
+PortIndex index_of(const Ports& ports) {
+  PortIndex index;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    index.emplace(ports[i]->name, i);
   }
   return index;
 }
 
-std::optional<size_t> find_assigned_slot(const Slots& slots, std::string_view assignment) {
+std::optional<size_t> find_assigned_port(const Ports& ports, std::string_view assignment) {
   for (size_t equals = assignment.rfind('='); equals != std::string_view::npos;
        equals = assignment.rfind('=')) {
     assignment = assignment.substr(0, equals);
-    if (const std::optional<size_t> slot = find_slot(slots, assignment)) return slot;
+    if (const std::optional<size_t> port = find_port(ports, assignment)) return port;
   }
   return std::nullopt;
 }

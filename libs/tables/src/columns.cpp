@@ -12,21 +12,21 @@ namespace {
 
 using Shares = std::vector<Columns>;
 
-int64_t least_width(const Slots& slots) {
+int64_t least_width(const Ports& ports) {
   int64_t width = 0;
-  for (const Value* slot : slots) {
-    width += row_width(*slot).value_or(1);
+  for (const Value* port : ports) {
+    width += row_width(*port).value_or(1);
   }
   return width;
 }
 
-bool has_free_width(const Value* slot) { return !row_width(*slot); }
+bool has_free_width(const Value* port) { return !row_width(*port); }
 
-/// The stored columns of the slots, which may be only some of the model's inputs.
+/// The stored columns of the ports, which may be only some of the model's inputs.
 Cells stored_columns(const TableRequest& request) {
   Cells names;
-  for (const Value* slot : request.slots) {
-    const Cells& own = hints_for(*slot, request.options).columns;
+  for (const Value* port : request.ports) {
+    const Cells& own = hints_for(*port, request.options).columns;
     if (own.empty()) return request.options.stored_columns;
     names.insert(names.end(), own.begin(), own.end());
   }
@@ -39,19 +39,19 @@ Naming naming_of(const ColumnIndex& index, const Cells& names) {
   return found == 0 ? Naming::none : found == std::ssize(names) ? Naming::all : Naming::some;
 }
 
-/// Hands out `columns` in order. A slot whose width is free takes what the others leave.
-Result<Shares> share_out(const Columns& columns, const Slots& slots, std::string_view advice) {
-  const int64_t free = std::ranges::count_if(slots, has_free_width);
-  const int64_t spare = std::ssize(columns) - least_width(slots);
+/// Hands out `columns` in order. A port whose width is free takes what the others leave.
+Result<Shares> share_out(const Columns& columns, const Ports& ports, std::string_view advice) {
+  const int64_t free = std::ranges::count_if(ports, has_free_width);
+  const int64_t spare = std::ssize(columns) - least_width(ports);
   if (free > 1) return invalid("several inputs have a free width; fix them with --dim or --shape");
   if (spare < 0 || (spare > 0 && free == 0)) {
     return invalid("it has {} columns for the {} values of {}{}", columns.size(),
-                   least_width(slots), list_names(names_of(slots)), spare > 0 ? advice : "");
+                   least_width(ports), list_names(names_of(ports)), spare > 0 ? advice : "");
   }
   Shares shares;
   auto next = columns.begin();
-  for (const Value* slot : slots) {
-    const int64_t width = row_width(*slot).value_or(1 + spare);
+  for (const Value* port : ports) {
+    const int64_t width = row_width(*port).value_or(1 + spare);
     shares.emplace_back(next, next + width);
     next += width;
   }
@@ -73,8 +73,8 @@ class LayoutMaker {
     uses_stored_ = !stored_.empty() && (has_header() || std::ranges::all_of(stored_, is_position));
     // The inputs say how wide bare records are, so a faulty first one costs only itself.
     const bool is_known = !has_header() && given_.empty() && !uses_stored_ &&
-                          std::ranges::none_of(request.slots, has_free_width);
-    width_ = is_known ? least_width(request.slots) + request.keep.size() : head.width;
+                          std::ranges::none_of(request.ports, has_free_width);
+    width_ = is_known ? least_width(request.ports) + request.keep.size() : head.width;
     feeds_.resize(width_);
     is_kept_.resize(width_);
   }
@@ -88,8 +88,8 @@ class LayoutMaker {
     MI_ASSIGN(layout.inputs, listed_columns());
     const bool is_listed = !layout.inputs.empty();
     Shares optional;
-    for (const Value* slot : request_.optional_slots) {
-      MI_ASSIGN(optional.emplace_back(), optional_columns(*slot));
+    for (const Value* port : request_.optional_ports) {
+      MI_ASSIGN(optional.emplace_back(), optional_columns(*port));
     }
     if (!is_listed) {
       MI_ASSIGN(layout.inputs, unlisted_columns());
@@ -156,7 +156,7 @@ class LayoutMaker {
 
   Result<Shares> share_out_named(const Cells& names) {
     MI_ASSIGN(const Columns chosen, claim_columns(names));
-    return share_out(chosen, request_.slots, "");
+    return share_out(chosen, request_.ports, "");
   }
 
   /// Empty if neither the user nor the model lists any that apply.
@@ -164,49 +164,49 @@ class LayoutMaker {
     if (!given_.empty()) return share_out_named(given_).context("with --columns");
     if (!uses_stored_) return Shares();
     // A header may name the inputs themselves instead, as the results of another model do.
-    const auto is_named = [&](const Value* slot) {
-      return !index_.find_related(slot->name).empty();
+    const auto is_named = [&](const Value* port) {
+      return !index_.find_related(port->name).empty();
     };
     const auto is_found = [&](const std::string& name) { return find_column(name).ok(); };
-    if (std::ranges::none_of(stored_, is_found) && std::ranges::all_of(request_.slots, is_named)) {
+    if (std::ranges::none_of(stored_, is_found) && std::ranges::all_of(request_.ports, is_named)) {
       return Shares();
     }
     return share_out_named(stored_).context("with the model's columns");
   }
 
-  /// Those that are named after `slot`, if any are.
-  Result<Columns> named_columns(const Value& slot) {
-    MI_ASSIGN(Columns columns, index_.find_input(slot.name, row_width(slot)));
+  /// Those that are named after `port`, if any are.
+  Result<Columns> named_columns(const Value& port) {
+    MI_ASSIGN(Columns columns, index_.find_input(port.name, row_width(port)));
     for (const size_t column : columns) {
-      MI_TRY(claim(column, slot.name));
+      MI_TRY(claim(column, port.name));
     }
     return columns;
   }
 
-  Result<Columns> optional_columns(const Value& slot) {
-    const Cells& stored = hints_for(slot, request_.options).columns;
+  Result<Columns> optional_columns(const Value& port) {
+    const Cells& stored = hints_for(port, request_.options).columns;
     if (given_.empty() && naming_of(index_, stored) != Naming::none) return claim_columns(stored);
     const auto is_listed = [&](size_t column) { return feeds_[column] != nullptr; };
-    if (std::ranges::all_of(index_.find_related(slot.name), is_listed)) return Columns();
-    MI_ASSIGN(Columns columns, named_columns(slot).context("for input \"{}\"", slot.name));
-    const std::optional<size_t> unused = unused_column(slot.name);
+    if (std::ranges::all_of(index_.find_related(port.name), is_listed)) return Columns();
+    MI_ASSIGN(Columns columns, named_columns(port).context("for input \"{}\"", port.name));
+    const std::optional<size_t> unused = unused_column(port.name);
     if (!columns.empty() || !unused) return columns;
     return invalid("the one column {} cannot fill input \"{}\", which is {}; rename it, or keep it",
-                   excerpt(head_.names[*unused]), slot.name, slot.type);
+                   excerpt(head_.names[*unused]), port.name, port.type);
   }
 
   Result<Shares> unlisted_columns() {
     Shares shares;
-    for (const Value* slot : request_.slots) {
-      const Result<Columns> columns = named_columns(*slot);
+    for (const Value* port : request_.ports) {
+      const Result<Columns> columns = named_columns(*port);
       if (!columns.ok()) return invalid("{}; --columns chooses them", columns.status().message());
       if (!columns->empty()) {
         shares.push_back(*columns);
-      } else if (has_header() && (request_.slots.size() > 1 || !stored_.empty())) {
+      } else if (has_header() && (request_.ports.size() > 1 || !stored_.empty())) {
         // Going by position would swap inputs whose columns are in another order.
         return invalid(
             "no column is named after input \"{}\"; the columns are {}; or give --columns",
-            slot->name, list_names(head_.names));
+            port->name, list_names(head_.names));
       }
     }
     return shares.empty() ? columns_by_position() : shares;
@@ -228,9 +228,9 @@ class LayoutMaker {
     for (size_t column = first; column < end; ++column) {
       if (!is_used(column)) columns.push_back(column);
     }
-    MI_ASSIGN(Shares shares, share_out(columns, request_.slots, advice_on_spare_columns));
+    MI_ASSIGN(Shares shares, share_out(columns, request_.ports, advice_on_spare_columns));
     for (const size_t column : columns) {
-      MI_TRY(claim(column, request_.slots[0]->name));
+      MI_TRY(claim(column, request_.ports[0]->name));
     }
     warn_of_order(columns);
     return shares;
@@ -238,14 +238,14 @@ class LayoutMaker {
 
   /// Nothing confirms an order by position. A bare matrix for one input needs no word.
   void warn_of_order(const Columns& columns) const {
-    Cells names = has_header() ? Cells() : stored_.empty() ? names_of(request_.slots) : stored_;
+    Cells names = has_header() ? Cells() : stored_.empty() ? names_of(request_.ports) : stored_;
     for (size_t i = 0; has_header() && i < columns.size(); ++i) {
       names.push_back(head_.names[columns[i]]);
     }
     if (names.size() < 2 || !request_.options.warn) return;
     const std::string order =
         has_header() ? fmt::format("taking the columns {} for \"{}\"", list_names(names),
-                                   request_.slots[0]->name)
+                                   request_.ports[0]->name)
                      : "there is no header, so taking the columns as " + list_names(names);
     request_.options.warn(order + " in that order; --columns sets it");
   }
@@ -262,23 +262,23 @@ class LayoutMaker {
   std::vector<bool> is_kept_;
 };
 
-bool has_ascii_name(const Value* slot) {
-  return std::ranges::all_of(slot->name, [](unsigned char byte) { return byte < 0x80; });
+bool has_ascii_name(const Value* port) {
+  return std::ranges::all_of(port->name, [](unsigned char byte) { return byte < 0x80; });
 }
 
 }  // namespace
 
-std::optional<int64_t> row_width(const Value& slot) {
-  if (!slot.type.shape) return std::nullopt;
-  const Dims& dims = *slot.type.shape;
+std::optional<int64_t> row_width(const Value& port) {
+  if (!port.type.shape) return std::nullopt;
+  const Dims& dims = *port.type.shape;
   const bool has_rows = dims.size() > 1 || (dims.size() == 1 && !dims[0].is_number());
   const Dim width = product(std::span(dims).subspan(has_rows ? 1 : 0));
   return width.is_number() ? std::optional(width.number()) : std::nullopt;
 }
 
-const InputHints& hints_for(const Value& slot, const TableOptions& options) {
+const InputHints& hints_for(const Value& port, const TableOptions& options) {
   static const InputHints none;
-  const auto found = options.hints.find(slot.name);
+  const auto found = options.hints.find(port.name);
   return found == options.hints.end() ? none : found->second;
 }
 
@@ -286,21 +286,21 @@ Naming naming_of(Cells cells, const TableRequest& request) {
   // Columns and inputs may be called by numbers, which any record may hold too.
   std::erase_if(cells, is_local_number);
   const ColumnIndex index(cells);
-  const auto is_named = [&](const Value* slot) {
-    const Result<Columns> columns = index.find_input(slot->name, row_width(*slot));
+  const auto is_named = [&](const Value* port) {
+    const Result<Columns> columns = index.find_input(port->name, row_width(*port));
     return columns.ok() && !columns->empty();
   };
   const Cells& given = request.options.columns;
   const Naming listed = naming_of(index, given.empty() ? stored_columns(request) : given);
-  if (listed == Naming::all || std::ranges::all_of(request.slots, is_named)) return Naming::all;
+  if (listed == Naming::all || std::ranges::all_of(request.ports, is_named)) return Naming::all;
   return naming_of(index, request.keep) != Naming::none ? Naming::some : listed;
 }
 
 Result<TableLayout> lay_out(const TableHead& head, const TableRequest& request) {
   Result<TableLayout> layout = LayoutMaker(head, request).make();
   // A name in another encoding needs no decoding, unless it may be one that is looked for.
-  const bool may_miss_name = !std::ranges::all_of(request.slots, has_ascii_name) ||
-                             !std::ranges::all_of(request.optional_slots, has_ascii_name);
+  const bool may_miss_name = !std::ranges::all_of(request.ports, has_ascii_name) ||
+                             !std::ranges::all_of(request.optional_ports, has_ascii_name);
   if (layout.ok() && (!may_miss_name || !request.options.columns.empty())) return layout;
   for (const std::string& name : head.names) {
     const Status decoded = check_utf8(name).context("the header");

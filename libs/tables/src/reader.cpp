@@ -13,10 +13,10 @@
 namespace mi {
 namespace {
 
-/// The shape of one row's `width` values, with an axis for the rows if the slot has one.
-Result<Shape> row_shape(const Value& slot, int64_t width) {
-  if (!slot.type.shape) return Shape{1, width};
-  const Dims& dims = *slot.type.shape;
+/// The shape of one row's `width` values, with an axis for the rows if the port has one.
+Result<Shape> row_shape(const Value& port, int64_t width) {
+  if (!port.type.shape) return Shape{1, width};
+  const Dims& dims = *port.type.shape;
   if (dims.size() <= 1) return dims.empty() ? Shape() : Shape{width};
 
   std::vector<int64_t> sizes = {1};
@@ -30,13 +30,13 @@ Result<Shape> row_shape(const Value& slot, int64_t width) {
   if (free_axis) sizes[*free_axis] = rest;
   MI_ASSIGN(const Shape shape, Shape::checked(sizes));
   if (shape.element_count() == width) return shape;
-  return invalid("{} columns do not make up a row of \"{}\", which is {}", width, slot.name,
-                 slot.type);
+  return invalid("{} columns do not make up a row of \"{}\", which is {}", width, port.name,
+                 port.type);
 }
 
-Status check_fits_table(const Value& slot) {
-  if (!is_container(slot.type.dtype)) return {};
-  return invalid("a table cannot hold \"{}\", which is {}; use JSON", slot.name, slot.type);
+Status check_fits_table(const Value& port) {
+  if (!is_container(port.type.dtype)) return {};
+  return invalid("a table cannot hold \"{}\", which is {}; use JSON", port.name, port.type);
 }
 
 Result<std::optional<TableHead>> find_head(std::string_view text, bool complete,
@@ -48,11 +48,11 @@ Result<std::optional<TableHead>> find_head(std::string_view text, bool complete,
   }
   const auto naming = [&](const Cells& cells) { return naming_of(cells, request); };
   RecordOutline outline = {.naming = naming};
-  for (const Value* slot : request.slots) {
-    MI_TRY(check_fits_table(*slot));
-    const int64_t width = row_width(*slot).value_or(1);
+  for (const Value* port : request.ports) {
+    MI_TRY(check_fits_table(*port));
+    const int64_t width = row_width(*port).value_or(1);
     outline.values += width;
-    if (slot->type.dtype != DataType::string) outline.numbers += width;
+    if (port->type.dtype != DataType::string) outline.numbers += width;
   }
   if (request.options.columns.empty()) outline.cells = outline.values + request.keep.size();
   return read_table_head(text, complete, outline, request.options);
@@ -111,16 +111,16 @@ Result<std::unique_ptr<TableReader>> TableReader::create(std::string_view text, 
 Status TableReader::bind(TableLayout layout) {
   kept_ = std::move(layout.kept);
   width_ = layout.width;
-  const size_t required = request_.slots.size();
+  const size_t required = request_.ports.size();
   for (size_t i = 0; i < layout.inputs.size(); ++i) {
-    const Value& slot = i < required ? *request_.slots[i] : *request_.optional_slots[i - required];
-    Input& input = inputs_.emplace_back(Input{&slot, std::move(layout.inputs[i])});
+    const Value& port = i < required ? *request_.ports[i] : *request_.optional_ports[i - required];
+    Input& input = inputs_.emplace_back(Input{&port, std::move(layout.inputs[i])});
     input.is_optional = i >= required;
     if (input.is_optional && input.columns.empty()) continue;
-    MI_TRY(check_fits_table(slot));
-    MI_ASSIGN(input.shape, row_shape(slot, input.columns.size()));
-    input.hints = hints_for(slot, request_.options);
-    if (slot.type.dtype == DataType::string) continue;
+    MI_TRY(check_fits_table(port));
+    MI_ASSIGN(input.shape, row_shape(port, input.columns.size()));
+    input.hints = hints_for(port, request_.options);
+    if (port.type.dtype == DataType::string) continue;
     numeric_.insert(numeric_.end(), input.columns.begin(), input.columns.end());
   }
   // Where even an id is empty, the row is a spreadsheet's filler.
@@ -234,12 +234,12 @@ Status TableReader::read_number(const Input& input, size_t index, std::string_vi
   Status status = parse_local_number(cell, decimal_mark_.get(), dtype, element);
   if (status.ok() || !is_missing_value(cell)) return status;
   return invalid("{}, and input \"{}\" takes no missing values{}",
-                 cell.empty() ? "the cell is empty" : status.message(), input.slot->name,
+                 cell.empty() ? "the cell is empty" : status.message(), input.port->name,
                  input.hints.takes_missing ? " there" : "");
 }
 
 Status TableReader::read_input(const Input& input, const CsvRow& row, Tensor& value) const {
-  const DataType dtype = element_type(input.slot->type);
+  const DataType dtype = element_type(input.port->type);
   if (dtype == DataType::string) {
     std::vector<std::string> strings;
     for (const size_t column : input.columns) {

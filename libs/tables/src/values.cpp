@@ -48,27 +48,27 @@ class RowStack {
 
 }  // namespace
 
-Result<std::vector<Tensor>> read_table(std::string_view text, const Slots& slots,
+Result<std::vector<Tensor>> read_table(std::string_view text, const Ports& ports,
                                        const TableOptions& options) {
   // Inputs with a default come last, and are optional if there is any other to fill.
-  const auto has_default = [&](const Value* slot) { return hints_for(*slot, options).has_default; };
+  const auto has_default = [&](const Value* port) { return hints_for(*port, options).has_default; };
   const auto optional =
-      has_default(slots[0]) ? slots.end() : std::ranges::find_if(slots, has_default);
-  const TableRequest request = {.slots = Slots(slots.begin(), optional),
-                                .optional_slots = Slots(optional, slots.end()),
+      has_default(ports[0]) ? ports.end() : std::ranges::find_if(ports, has_default);
+  const TableRequest request = {.ports = Ports(ports.begin(), optional),
+                                .optional_ports = Ports(optional, ports.end()),
                                 .options = options};
   MI_ASSIGN(const std::unique_ptr<TableReader> reader, TableReader::create(text, true, request));
-  std::vector<RowStack> stacks(slots.size());
-  std::vector<Tensor> values(slots.size());
+  std::vector<RowStack> stacks(ports.size());
+  std::vector<Tensor> values(ports.size());
   CsvRow cells;
   const auto add_row = [&](std::string_view row) -> Status {
     MI_ASSIGN(const bool is_record, reader->take_row(row));
     if (!is_record) return {};
     MI_TRY(reader->read(row, cells, values));
-    for (size_t slot = 0; slot < slots.size(); ++slot) {
-      stacks[slot].push(values[slot]);
-      if (stacks[slot].rows() == 0 || stacks[slot].rows() == stacks[0].rows()) continue;
-      return invalid("only some rows give input \"{}\"; run each with --stream", slots[slot]->name);
+    for (size_t port = 0; port < ports.size(); ++port) {
+      stacks[port].push(values[port]);
+      if (stacks[port].rows() == 0 || stacks[port].rows() == stacks[0].rows()) continue;
+      return invalid("only some rows give input \"{}\"; run each with --stream", ports[port]->name);
     }
     return {};
   };

@@ -28,7 +28,7 @@ Status add_dump(Graph& graph, const std::string& name) {
     return usage_error("\"{}\" is a node; its output is the tensor \"{}\"", name,
                        graph.value(graph.node(node).output(0)).name);
   }
-  return unknown_name("tensor", name, names_of(slots_of(graph, graph.values())));
+  return unknown_name("tensor", name, names_of(ports_of(graph, graph.values())));
 }
 
 Status add_dumps(Graph& graph, const std::vector<std::string>& tensors, bool is_imported) {
@@ -44,7 +44,7 @@ Status add_dumps(Graph& graph, const std::vector<std::string>& tensors, bool is_
   return {};
 }
 
-void gather_weights(const Graph& graph, Slots& weights) {
+void gather_weights(const Graph& graph, Ports& weights) {
   for (const ValueId id : graph.values()) {
     if (graph.value(id).constant) weights.push_back(&graph.value(id));
   }
@@ -58,12 +58,12 @@ void gather_weights(const Graph& graph, Slots& weights) {
 Status set_weight(Graph& graph, const std::string& assignment) {
   const size_t equals = assignment.rfind('=');
   if (equals == std::string::npos) return usage_error("write it as WEIGHT=FILE");
-  Slots weights;
+  Ports weights;
   gather_weights(graph, weights);
   // For an unknown name, replace_weight has the best message.
   Value weight;
   weight.name = assignment.substr(0, equals);
-  if (const auto slot = find_assigned_slot(weights, assignment)) weight = *weights[*slot];
+  if (const auto port = find_assigned_port(weights, assignment)) weight = *weights[*port];
 
   MI_ASSIGN(const std::vector<Tensor> tensors,
             read_value_file(assignment.substr(weight.name.size() + 1), {&weight}, {}));

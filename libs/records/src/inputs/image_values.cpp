@@ -9,12 +9,12 @@ namespace {
 
 bool is_grey_or_rgb(const Dim& dim) { return dim == 1 || dim == 3; }
 
-/// The last three sizes of the slot. A matrix is one grey image, and so is each of a batch of them.
-Result<Dims> image_dims(const Value& slot) {
-  const Dims dims = slot.type.shape.value_or(
+/// The last three sizes of the port. A matrix is one grey image, and so is each of a batch of them.
+Result<Dims> image_dims(const Value& port) {
+  const Dims dims = port.type.shape.value_or(
       Dims{Dim::unknown(), Dim::unknown(), Dim::unknown(), Dim::unknown()});
-  if (dims.size() < 2 || dims.size() > 4 || !is_numeric(element_type(slot.type))) {
-    return invalid("it is an image, but \"{}\" is {}", slot.name, slot.type);
+  if (dims.size() < 2 || dims.size() > 4 || !is_numeric(element_type(port.type))) {
+    return invalid("it is an image, but \"{}\" is {}", port.name, port.type);
   }
   const Dim& last = dims.back();
   const bool ends_in_channels = is_grey_or_rgb(last) || (last == 4 && !dims[1].is_number());
@@ -33,12 +33,12 @@ ImageLayout layout_of(const Dims& dims) {
 
 }  // namespace
 
-Result<Tensor> read_image(std::string_view bytes, const Value& slot, const InputOptions& options) {
+Result<Tensor> read_image(std::string_view bytes, const Value& port, const InputOptions& options) {
   MI_ASSIGN(Preprocessing steps, Preprocessing::parse(options.preprocess));
-  MI_ASSIGN(const Dims dims, image_dims(slot));
+  MI_ASSIGN(const Dims dims, image_dims(port));
   if (!steps.layout) steps.layout = layout_of(dims);
-  steps.keeps_levels = is_integer(slot.type.dtype);
-  if (steps.keeps_levels && !steps.depth && size_of(slot.type.dtype) == 1) steps.depth = 8;
+  steps.keeps_levels = is_integer(port.type.dtype);
+  if (steps.keeps_levels && !steps.depth && size_of(port.type.dtype) == 1) steps.depth = 8;
   const Dim& wanted = dims[steps.layout == ImageLayout::channels_last ? 2 : 0];
   const int64_t channels = wanted == 1 || wanted == 4 ? wanted.number() : 3;
   const auto check_size = [&](int64_t height, int64_t width) -> Status {
@@ -46,7 +46,7 @@ Result<Tensor> read_image(std::string_view bytes, const Value& slot, const Input
     if (may_equal(dims, to_dims(shape))) return {};
     return invalid(
         "it makes a tensor of {}, but \"{}\" is {}; say how to resize it with --preprocess", shape,
-        slot.name, slot.type);
+        port.name, port.type);
   };
 
   // A PNG file's orientation may come after its pixels, so at first either way round will do.
@@ -60,7 +60,7 @@ Result<Tensor> read_image(std::string_view bytes, const Value& slot, const Input
   if (options.preprocess.empty() && !steps.keeps_levels && options.warn) {
     options.warn("with no --preprocess, pixels go from 0 to 1 and nothing else is done to them");
   }
-  const bool is_matrix = slot.type.shape && slot.type.shape->size() == 2;
+  const bool is_matrix = port.type.shape && port.type.shape->size() == 2;
   return is_matrix ? values.reshaped(values.shape().slice(1, 3)) : values;
 }
 

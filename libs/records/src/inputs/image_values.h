@@ -6,7 +6,7 @@
 
 namespace mi {
 
-/// Decodes and preprocesses an image. The slot's shape says how many channels it wants, and where.
-Result<Tensor> read_image(std::string_view bytes, const Value& slot, const InputOptions& options);
+/// Decodes and preprocesses an image. The port's shape says how many channels it wants, and where.
+Result<Tensor> read_image(std::string_view bytes, const Value& port, const InputOptions& options);
 
 }  // namespace mi

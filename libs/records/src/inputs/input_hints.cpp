@@ -129,7 +129,7 @@ void add_spellings(const std::vector<std::string>& texts, InputHints& hints) {
 }
 
 /// Gives each input its stored columns, if their number shows that they cover all inputs.
-void share_columns(const Slots& inputs, const std::vector<std::string>& columns,
+void share_columns(const Ports& inputs, const std::vector<std::string>& columns,
                    std::map<std::string, InputHints>& hints) {
   int64_t total = 0;
   for (const Value* input : inputs) {
@@ -148,7 +148,7 @@ void share_columns(const Slots& inputs, const std::vector<std::string>& columns,
 
 std::map<std::string, InputHints> find_input_hints(const Graph& graph,
                                                    const std::vector<std::string>& stored_columns) {
-  Slots inputs = slots_of(graph, graph.inputs());
+  Ports inputs = ports_of(graph, graph.inputs());
   const auto is_text = [](const Value* input) { return input->type.dtype == DataType::string; };
   const bool has_spellings = std::ranges::any_of(inputs, is_text) && knows_padded_text(graph);
 

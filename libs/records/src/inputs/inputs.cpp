@@ -14,13 +14,13 @@ TableOptions table_options(const InputOptions& options) {
 }
 
 Result<std::vector<Tensor>> bind_given_inputs(const Graph& graph, const InputOptions& options) {
-  const Slots slots = slots_of(graph, graph.inputs());
+  const Ports ports = ports_of(graph, graph.inputs());
   MI_ASSIGN(const std::vector<FileValue> values,
-            read_value_files(slots, "input", with_annotations(graph, options)));
-  std::vector<Tensor> inputs(slots.size());
-  for (size_t i = 0; i < slots.size(); ++i) {
+            read_value_files(ports, "input", with_annotations(graph, options)));
+  std::vector<Tensor> inputs(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
     if (!values[i].tensor.defined()) continue;
-    MI_ASSIGN(inputs[i], fit_input(*slots[i], values[i].tensor, values[i].source));
+    MI_ASSIGN(inputs[i], fit_input(*ports[i], values[i].tensor, values[i].source));
   }
   if (options.random) {
     MI_TRY(fill_defaults(graph, inputs));

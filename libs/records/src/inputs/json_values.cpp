@@ -56,13 +56,13 @@ Status check_start_of_json(std::string_view text) {
   return is_comment ? invalid("JSON has no comments; remove that line") : Status();
 }
 
-Result<Tensor> parse_json_value(std::string_view text, const Value& slot,
+Result<Tensor> parse_json_value(std::string_view text, const Value& port,
                                 const InputOptions& options) {
-  const auto hints = options.table.hints.find(slot.name);
+  const auto hints = options.table.hints.find(port.name);
   const bool takes_missing = hints != options.table.hints.end() && hints->second.takes_missing;
-  return takes_missing && is_floating(slot.type.dtype)
-             ? parse_json_tensor(text, slot.type.dtype, true)
-             : parse_value(text, slot.type);
+  return takes_missing && is_floating(port.type.dtype)
+             ? parse_json_tensor(text, port.type.dtype, true)
+             : parse_value(text, port.type);
 }
 
 }  // namespace mi

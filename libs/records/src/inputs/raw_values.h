@@ -6,9 +6,9 @@
 namespace mi {
 
 /// The bytes that a value takes if the one axis that its type may leave open has size 1.
-Result<int64_t> raw_record_size(const Value& slot);
+Result<int64_t> raw_record_size(const Value& port);
 
-/// The tensor for `slot` whose elements `bytes` are. It may borrow them.
-Result<Tensor> read_raw(const SharedBytes& bytes, const Value& slot);
+/// The tensor for `port` whose elements `bytes` are. It may borrow them.
+Result<Tensor> read_raw(const SharedBytes& bytes, const Value& port);
 
 }  // namespace mi

@@ -17,14 +17,14 @@ constexpr size_t npos = std::string_view::npos;
 class LinkParser {
  public:
   explicit LinkParser(const Graph& graph)
-      : outputs_(slots_of(graph, graph.outputs())),
-        inputs_(slots_of(graph, graph.inputs())),
+      : outputs_(ports_of(graph, graph.outputs())),
+        inputs_(ports_of(graph, graph.inputs())),
         input_index_(index_of(inputs_)) {}
 
   Status add(std::string_view pair) {
     const size_t equals = pair.find('=');
     if (equals == npos) return usage_error("write it as OUTPUT=INPUT");
-    if (const std::optional<size_t> output = find_assigned_slot(outputs_, pair)) {
+    if (const std::optional<size_t> output = find_assigned_port(outputs_, pair)) {
       return add_link(*output, pair.substr(outputs_[*output]->name.size() + 1));
     }
     if (pair.find('*') != npos) return add_matches(pair.substr(0, equals), pair.substr(equals + 1));
@@ -69,9 +69,9 @@ class LinkParser {
     return {};
   }
 
-  Slots outputs_;
-  Slots inputs_;
-  SlotIndex input_index_;
+  Ports outputs_;
+  Ports inputs_;
+  PortIndex input_index_;
   std::unordered_set<size_t> fed_;
   std::vector<StateLink> links_;
 };

@@ -27,22 +27,22 @@ Result<Tensors> only(Result<Tensor> tensor) {
   return Tensors{*tensor};
 }
 
-Result<size_t> slot_for_member(const Slots& slots, const SlotIndex& index, const std::string& name,
+Result<size_t> port_for_member(const Ports& ports, const PortIndex& index, const std::string& name,
                                const Tensors& taken) {
-  const auto slot = index.find(name);
-  if (slot == index.end()) {
+  const auto port = index.find(name);
+  if (port == index.end()) {
     return invalid("it holds {}, but the names that it may hold are {}", excerpt(name),
-                   list_names(names_of(slots)));
+                   list_names(names_of(ports)));
   }
-  if (taken[slot->second].defined()) return invalid("it holds {} twice", excerpt(name));
-  return slot->second;
+  if (taken[port->second].defined()) return invalid("it holds {} twice", excerpt(name));
+  return port->second;
 }
 
-/// The arrays that have no name fill, in order, the slots that the named ones leave free.
-Result<Tensors> read_archive(const SharedBytes& file, const Slots& slots) {
+/// The arrays that have no name fill, in order, the ports that the named ones leave free.
+Result<Tensors> read_archive(const SharedBytes& file, const Ports& ports) {
   MI_ASSIGN(const std::vector<NamedTensor> members, read_npz(file));
-  const SlotIndex index = index_of(slots);
-  Tensors values(slots.size());
+  const PortIndex index = index_of(ports);
+  Tensors values(ports.size());
   std::vector<const NamedTensor*> unnamed;
   for (const NamedTensor& member : members) {
     // This is what numpy.savez calls an array that was given no name.
@@ -50,42 +50,42 @@ Result<Tensors> read_archive(const SharedBytes& file, const Slots& slots) {
       unnamed.push_back(&member);
       continue;
     }
-    MI_ASSIGN(const size_t slot, slot_for_member(slots, index, member.name, values));
-    values[slot] = member.tensor;
+    MI_ASSIGN(const size_t port, port_for_member(ports, index, member.name, values));
+    values[port] = member.tensor;
   }
   auto free = values.begin();
   for (const NamedTensor* member : unnamed) {
     free = std::ranges::find_if_not(free, values.end(), &Tensor::defined);
     if (free == values.end()) {
       return invalid("it holds {} arrays, but there is only {} to fill", members.size(),
-                     list_names(names_of(slots)));
+                     list_names(names_of(ports)));
     }
     *free = member->tensor;
   }
   return values;
 }
 
-Result<Tensors> read_json(std::string_view text, const Slots& slots, const InputOptions& options) {
+Result<Tensors> read_json(std::string_view text, const Ports& ports, const InputOptions& options) {
   text = trim(text);
   MI_TRY(check_start_of_json(text));
   const size_t length = json_value_length(text);
   if (length > 0 && trim(text.substr(length)).find_first_of("[{") == 0) {
     return invalid("it holds several JSON records; run each of them with --stream");
   }
-  if (!text.starts_with('{')) return only(parse_json_value(text, *slots[0], options));
+  if (!text.starts_with('{')) return only(parse_json_value(text, *ports[0], options));
 
   MI_ASSIGN(const std::vector<JsonMember> members, parse_json_object(text));
-  const SlotIndex index = index_of(slots);
-  Tensors values(slots.size());
+  const PortIndex index = index_of(ports);
+  Tensors values(ports.size());
   for (const JsonMember& member : members) {
-    MI_ASSIGN(const size_t slot, slot_for_member(slots, index, member.key, values));
-    MI_ASSIGN(values[slot],
-              parse_json_value(member.value, *slots[slot], options).context("\"{}\"", member.key));
+    MI_ASSIGN(const size_t port, port_for_member(ports, index, member.key, values));
+    MI_ASSIGN(values[port],
+              parse_json_value(member.value, *ports[port], options).context("\"{}\"", member.key));
   }
   return values;
 }
 
-Result<Tensors> read_contents(const SharedBytes& file, const std::string& path, const Slots& slots,
+Result<Tensors> read_contents(const SharedBytes& file, const std::string& path, const Ports& ports,
                               const InputOptions& options) {
   MI_ASSIGN(const FileFormat format, options.format.empty()
                                          ? detect_format(file.text(), path, options.encoding)
@@ -96,54 +96,54 @@ Result<Tensors> read_contents(const SharedBytes& file, const std::string& path, 
   const auto text = [&] { return decode_text(file.text(), storage, options.encoding); };
   switch (format) {
     case FileFormat::npy: return read_npy(file);
-    case FileFormat::npz: return read_archive(file, slots);
-    case FileFormat::raw: return only(read_raw(file, *slots[0]));
-    case FileFormat::json: return read_json(text(), slots, options);
+    case FileFormat::npz: return read_archive(file, ports);
+    case FileFormat::raw: return only(read_raw(file, *ports[0]));
+    case FileFormat::json: return read_json(text(), ports, options);
     case FileFormat::pb: {
-      MI_ASSIGN(const NamedTensor value, read_onnx_tensor(file, slots[0]->type));
+      MI_ASSIGN(const NamedTensor value, read_onnx_tensor(file, ports[0]->type));
       return Tensors{value.tensor};
     }
     case FileFormat::csv:
-    case FileFormat::tsv: return read_table(text(), slots, table_options(options));
+    case FileFormat::tsv: return read_table(text(), ports, table_options(options));
     case FileFormat::png:
-    case FileFormat::jpeg: return only(read_image(file.text(), *slots[0], options));
+    case FileFormat::jpeg: return only(read_image(file.text(), *ports[0], options));
     default: return usage_error("{} is not a format of tensors", format);
   }
 }
 
 struct FileRequest {
-  std::optional<size_t> slot;
+  std::optional<size_t> port;
   std::string path;
 };
 
-Result<FileRequest> parse_request(const Slots& slots, std::string_view kind,
+Result<FileRequest> parse_request(const Ports& ports, std::string_view kind,
                                   const std::string& text) {
-  if (const std::optional<size_t> slot = find_assigned_slot(slots, text)) {
-    return FileRequest{slot, text.substr(slots[*slot]->name.size() + 1)};
+  if (const std::optional<size_t> port = find_assigned_port(ports, text)) {
+    return FileRequest{port, text.substr(ports[*port]->name.size() + 1)};
   }
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos || access(text.c_str(), F_OK) == 0) {
     return FileRequest{std::nullopt, text};
   }
-  return unknown_name(kind, text.substr(0, equals), names_of(slots));
+  return unknown_name(kind, text.substr(0, equals), names_of(ports));
 }
 
 /// Fills those of `values` that are still free, or only the one that the request names.
-Status read_request(const FileRequest& request, const Slots& slots, std::string_view kind,
+Status read_request(const FileRequest& request, const Ports& ports, std::string_view kind,
                     const InputOptions& options, std::vector<FileValue>& values) {
-  Slots open;
+  Ports open;
   std::vector<FileValue*> targets;
-  for (size_t i = 0; i < slots.size(); ++i) {
-    if (values[i].tensor.defined() || request.slot.value_or(i) != i) continue;
-    open.push_back(slots[i]);
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (values[i].tensor.defined() || request.port.value_or(i) != i) continue;
+    open.push_back(ports[i]);
     targets.push_back(&values[i]);
   }
-  if (open.empty() && request.slot) {
-    return usage_error("{} \"{}\" is given twice", kind, slots[*request.slot]->name);
+  if (open.empty() && request.port) {
+    return usage_error("{} \"{}\" is given twice", kind, ports[*request.port]->name);
   }
   if (open.empty()) {
     return usage_error("no {} is left for {}; the model has {}", kind, input_name(request.path),
-                       list_names(names_of(slots)));
+                       list_names(names_of(ports)));
   }
   MI_ASSIGN(const Tensors tensors, read_value_file(request.path, open, options));
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -160,36 +160,36 @@ Status check_takes_columns(FileFormat format, const InputOptions& options) {
   return usage_error("--columns needs CSV, not {}", format);
 }
 
-Result<Tensors> read_value_file(const std::string& path, const Slots& slots,
+Result<Tensors> read_value_file(const std::string& path, const Ports& ports,
                                 const InputOptions& options) {
   MI_ASSIGN(const SharedBytes file, map_file(path));
   MI_ASSIGN(Tensors values,
-            read_contents(file, path, slots, options).context("{}", input_name(path)));
-  if (values.size() > slots.size()) {
+            read_contents(file, path, ports, options).context("{}", input_name(path)));
+  if (values.size() > ports.size()) {
     return invalid("{} holds {} arrays, but there is only {} to fill; run each with --stream",
-                   input_name(path), values.size(), list_names(names_of(slots)));
+                   input_name(path), values.size(), list_names(names_of(ports)));
   }
   if (std::ranges::none_of(values, &Tensor::defined)) {
     return invalid("{} holds no arrays", input_name(path));
   }
-  values.resize(slots.size());
+  values.resize(ports.size());
   return values;
 }
 
-Result<std::vector<FileValue>> read_value_files(const Slots& slots, std::string_view kind,
+Result<std::vector<FileValue>> read_value_files(const Ports& ports, std::string_view kind,
                                                 const InputOptions& options) {
   std::vector<FileRequest> requests;
   for (const std::string& text : options.files) {
-    MI_ASSIGN(requests.emplace_back(), parse_request(slots, kind, text));
+    MI_ASSIGN(requests.emplace_back(), parse_request(ports, kind, text));
   }
   if (std::ranges::count(requests, "-", &FileRequest::path) > 1) {
     return usage_error("standard input can be read only once");
   }
-  std::vector<FileValue> values(slots.size());
+  std::vector<FileValue> values(ports.size());
   for (const bool named : {true, false}) {
     for (const FileRequest& request : requests) {
-      if (request.slot.has_value() != named) continue;
-      MI_TRY(read_request(request, slots, kind, options, values));
+      if (request.port.has_value() != named) continue;
+      MI_TRY(read_request(request, ports, kind, options, values));
     }
   }
   return values;

@@ -74,16 +74,16 @@ Result<FileFormat> implied_format(const OutputOptions& options) {
 }
 
 Result<Selection> select_outputs(const Graph& graph, const std::vector<std::string>& only) {
-  const Slots slots = slots_of(graph, graph.outputs());
+  const Ports ports = ports_of(graph, graph.outputs());
   Selection selection;
-  for (size_t i = 0; only.empty() && i < slots.size(); ++i) {
-    selection.push_back({i, slots[i]->name, slots[i]->type});
+  for (size_t i = 0; only.empty() && i < ports.size(); ++i) {
+    selection.push_back({i, ports[i]->name, ports[i]->type});
   }
   for (const std::string& name : only) {
-    const std::optional<size_t> index = find_slot(slots, name);
-    if (!index) return unknown_name("output", name, names_of(slots));
+    const std::optional<size_t> index = find_port(ports, name);
+    if (!index) return unknown_name("output", name, names_of(ports));
     if (std::ranges::count(selection, *index, &Selected::index) > 0) continue;
-    selection.push_back({*index, name, slots[*index]->type});
+    selection.push_back({*index, name, ports[*index]->type});
   }
   return selection;
 }

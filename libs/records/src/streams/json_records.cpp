@@ -20,16 +20,16 @@ class JsonRecords : public RecordFormat {
  public:
   explicit JsonRecords(const RecordContents& contents)
       : contents_(contents),
-        slots_(all_slots(contents)),
-        places_(index_of(slots_)),
-        frames_(!is_container(contents.slots[0]->type.dtype)) {
+        ports_(all_ports(contents)),
+        places_(index_of(ports_)),
+        frames_(!is_container(contents.ports[0]->type.dtype)) {
     for (const std::string& name : contents.keep) {
       kept_places_.push_back(places_.emplace(name, places_.size()).first->second);
     }
-    const auto is_optional = [](const Value* slot) {
-      return slot->type.dtype == DataType::optional;
+    const auto is_optional = [](const Value* port) {
+      return port->type.dtype == DataType::optional;
     };
-    warns_ = !contents.optional_slots.empty() || std::ranges::any_of(slots_, is_optional);
+    warns_ = !contents.optional_ports.empty() || std::ranges::any_of(ports_, is_optional);
   }
 
   Result<Frame> next_frame(std::string_view text, bool complete) override {
@@ -42,7 +42,7 @@ class JsonRecords : public RecordFormat {
   }
 
   Status decode(Record& record, CsvRow& /*scratch*/) const override {
-    const Slots& slots = contents_.slots;
+    const Ports& ports = contents_.ports;
     record.kept.clear();
     for (const std::string& name : contents_.keep) {
       record.kept.push_back({name, "null", true});
@@ -51,8 +51,8 @@ class JsonRecords : public RecordFormat {
     MI_TRY(check_start_of_json(record.bytes));
     if (record.bytes.starts_with('{')) {
       MI_TRY(decode_object(record));
-    } else if (slots.size() == 1 && record.kept.empty()) {
-      MI_ASSIGN(record.inputs[0], parse_json_value(record.bytes, *slots[0], contents_.options));
+    } else if (ports.size() == 1 && record.kept.empty()) {
+      MI_ASSIGN(record.inputs[0], parse_json_value(record.bytes, *ports[0], contents_.options));
     } else {
       return invalid("{} is not an object keyed by input name", excerpt(record.bytes));
     }
@@ -85,7 +85,7 @@ class JsonRecords : public RecordFormat {
   void warn_of_unused(const std::string& key) const {
     if (!warns_ || !contents_.options.warn || !warns_.exchange(false)) return;
     contents_.options.warn(fmt::format("the field {} is not used; the inputs are {}", excerpt(key),
-                                       list_names(names_of(slots_))));
+                                       list_names(names_of(ports_))));
   }
 
   Status decode_object(Record& record) const {
@@ -101,23 +101,23 @@ class JsonRecords : public RecordFormat {
       std::erase_if(field.text, [](char c) { return c == '\n' || c == '\r'; });
     }
     MI_TRY(sorted);
-    for (size_t i = 0; i < slots_.size(); ++i) {
-      const Value& slot = *slots_[i];
-      const bool is_needed = i < contents_.slots.size();
+    for (size_t i = 0; i < ports_.size(); ++i) {
+      const Value& port = *ports_[i];
+      const bool is_needed = i < contents_.ports.size();
       if (!is_needed && fields[i] == "null") continue;
-      if (fields[i].empty() && (!is_needed || slot.type.dtype == DataType::optional)) continue;
-      if (fields[i].empty()) return missing_field(members, slot.name);
+      if (fields[i].empty() && (!is_needed || port.type.dtype == DataType::optional)) continue;
+      if (fields[i].empty()) return missing_field(members, port.name);
       MI_ASSIGN(
           record.inputs[i],
-          parse_json_value(fields[i], slot, contents_.options).context("field \"{}\"", slot.name));
+          parse_json_value(fields[i], port, contents_.options).context("field \"{}\"", port.name));
     }
     return {};
   }
 
   const RecordContents& contents_;
-  Slots slots_;
-  /// The names of the slots, in order, and then those of the other fields that are kept.
-  SlotIndex places_;
+  Ports ports_;
+  /// The names of the ports, in order, and then those of the other fields that are kept.
+  PortIndex places_;
   std::vector<size_t> kept_places_;
   mutable std::atomic<bool> warns_ = false;
   JsonFrames frames_;

@@ -24,7 +24,7 @@ std::string path_in(std::string_view line) {
 class PathRecords : public RecordFormat {
  public:
   explicit PathRecords(const RecordContents& contents)
-      : contents_(contents), all_slots_(all_slots(contents)), options_(contents.options) {
+      : contents_(contents), all_ports_(all_ports(contents)), options_(contents.options) {
     options_.format.clear();
     options_.warn = [this, warn = options_.warn](const std::string& message) {
       if (warn && !has_warned_.exchange(true)) warn(message);
@@ -48,13 +48,13 @@ class PathRecords : public RecordFormat {
     const std::optional<FileFormat> format = format_of_extension(path);
     const bool has_names = format == FileFormat::npz || format == FileFormat::json;
     MI_ASSIGN(record.inputs, read_value_file(path == "-" ? "./-" : path,
-                                             has_names ? all_slots_ : contents_.slots, options_));
+                                             has_names ? all_ports_ : contents_.ports, options_));
     return fit_record(record, contents_, path);
   }
 
  private:
   const RecordContents& contents_;
-  Slots all_slots_;
+  Ports all_ports_;
   InputOptions options_;
   /// Not known before the first name has ended.
   std::optional<bool> ends_with_zero_;

@@ -9,26 +9,26 @@ std::string name_of_record(int64_t number, int64_t line) {
   return fmt::format("record {} (line {})", number, line);
 }
 
-Slots all_slots(const RecordContents& contents) {
-  Slots slots = contents.slots;
-  slots.insert(slots.end(), contents.optional_slots.begin(), contents.optional_slots.end());
-  return slots;
+Ports all_ports(const RecordContents& contents) {
+  Ports ports = contents.ports;
+  ports.insert(ports.end(), contents.optional_ports.begin(), contents.optional_ports.end());
+  return ports;
 }
 
 Status fit_record(Record& record, const RecordContents& contents, std::string_view source) {
-  const size_t needed = contents.slots.size();
-  record.inputs.resize(needed + contents.optional_slots.size());
+  const size_t needed = contents.ports.size();
+  record.inputs.resize(needed + contents.optional_ports.size());
   for (size_t i = 0; i < record.inputs.size(); ++i) {
-    const Value& slot = i < needed ? *contents.slots[i] : *contents.optional_slots[i - needed];
+    const Value& port = i < needed ? *contents.ports[i] : *contents.optional_ports[i - needed];
     Tensor& input = record.inputs[i];
     if (input.defined()) {
-      MI_ASSIGN(input, fit_input(slot, input, source));
+      MI_ASSIGN(input, fit_input(port, input, source));
     } else if (i >= needed) {
       continue;
-    } else if (slot.type.dtype == DataType::optional) {
+    } else if (port.type.dtype == DataType::optional) {
       input = Tensor::container(DataType::optional, {});
     } else {
-      return invalid("{} lacks input \"{}\"", source, slot.name);
+      return invalid("{} lacks input \"{}\"", source, port.name);
     }
   }
   return {};

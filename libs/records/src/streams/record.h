@@ -20,7 +20,7 @@ struct Record {
   int64_t line = 0;
   std::string bytes;
 
-  /// One for each slot, then one for each optional slot, which is undefined if the record leaves it
+  /// One for each port, then one for each optional port, which is undefined if the record leaves it
   /// out. They may borrow from `bytes`.
   std::vector<Tensor> inputs;
   std::vector<KeptField> kept;
@@ -60,17 +60,17 @@ class RecordFormat {
 /// What a format needs to know. It outlives the format.
 struct RecordContents {
   /// The inputs that records give.
-  Slots slots;
+  Ports ports;
   InputOptions options;
   std::vector<std::string> keep;
   /// The inputs that a record may give by name: states, and those that have a default.
-  Slots optional_slots;
+  Ports optional_ports;
   /// The names of the inputs that a record may not give, each with the reason.
   std::map<std::string, std::string> refused_fields;
 };
 
-/// The slots, then the optional ones.
-Slots all_slots(const RecordContents& contents);
+/// The ports, then the optional ones.
+Ports all_ports(const RecordContents& contents);
 
 std::unique_ptr<RecordFormat> make_npy_records(const RecordContents& contents);
 Result<std::unique_ptr<RecordFormat>> make_raw_records(const RecordContents& contents);
@@ -78,7 +78,7 @@ std::unique_ptr<RecordFormat> make_path_records(const RecordContents& contents);
 std::unique_ptr<RecordFormat> make_json_records(const RecordContents& contents);
 std::unique_ptr<RecordFormat> make_table_records(const RecordContents& contents);
 
-/// Fits each of the record's inputs to its slot, and refuses a record that lacks one.
+/// Fits each of the record's inputs to its port, and refuses a record that lacks one.
 Status fit_record(Record& record, const RecordContents& contents, std::string_view source);
 
 }  // namespace mi

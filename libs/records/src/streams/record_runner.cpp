@@ -15,7 +15,7 @@ RecordRunner::RecordRunner(const Engine& engine, const StreamPlan& plan)
       session_(engine),
       states_added_(add_states(session_, plan.states)),
       standing_(plan.given),
-      stacked_(plan.contents.slots.size()) {}
+      stacked_(plan.contents.ports.size()) {}
 
 bool RecordRunner::has_optional_inputs(const Record& record) const {
   return std::ranges::any_of(std::span(record.inputs).subspan(stacked_.size()), &Tensor::defined);
@@ -62,8 +62,8 @@ void RecordRunner::run(std::span<Record* const> group) {
 
 Status RecordRunner::set_inputs(const Record& record) {
   inputs_ = standing_;
-  for (size_t slot = 0; slot < record.inputs.size(); ++slot) {
-    if (record.inputs[slot].defined()) inputs_[plan_.positions[slot]] = record.inputs[slot];
+  for (size_t port = 0; port < record.inputs.size(); ++port) {
+    if (record.inputs[port].defined()) inputs_[plan_.positions[port]] = record.inputs[port];
   }
   if (!has_started_) return fill_initial_states(session_.engine(), plan_.states, inputs_);
 
@@ -98,9 +98,9 @@ const Result<OutputParts>& RecordRunner::parts_of_batch(const Record& record, in
   if (verdicts_.size() == most_verdicts) verdicts_.clear();
 
   Batch batch = {.inputs = standing_, .count = count, .keeps_bits = !plan_.batch_was_asked};
-  for (size_t slot = 0; slot < stacked_.size(); ++slot) {
-    batch.inputs[plan_.positions[slot]] = record.inputs[slot];
-    batch.joined_inputs.push_back(plan_.positions[slot]);
+  for (size_t port = 0; port < stacked_.size(); ++port) {
+    batch.inputs[plan_.positions[port]] = record.inputs[port];
+    batch.joined_inputs.push_back(plan_.positions[port]);
   }
   return verdicts_.emplace(std::move(key), separate_records(session_.engine().graph(), batch))
       .first->second;
@@ -108,18 +108,18 @@ const Result<OutputParts>& RecordRunner::parts_of_batch(const Record& record, in
 
 Status RecordRunner::stack_inputs(std::span<Record* const> group) {
   inputs_ = standing_;
-  for (size_t slot = 0; slot < stacked_.size(); ++slot) {
-    const Tensor& first = group[0]->inputs[slot];
+  for (size_t port = 0; port < stacked_.size(); ++port) {
+    const Tensor& first = group[0]->inputs[port];
     Shape shape = first.shape();
     shape[0] *= std::ssize(group);
-    if (!stacked_[slot].defined() || stacked_[slot].shape() != shape) {
-      MI_ASSIGN(stacked_[slot], Tensor::allocate(first.dtype(), shape));
+    if (!stacked_[port].defined() || stacked_[port].shape() != shape) {
+      MI_ASSIGN(stacked_[port], Tensor::allocate(first.dtype(), shape));
     }
     const int64_t size = first.byte_size();
     for (size_t i = 0; i < group.size(); ++i) {
-      std::memcpy(stacked_[slot].mutable_data() + i * size, group[i]->inputs[slot].data(), size);
+      std::memcpy(stacked_[port].mutable_data() + i * size, group[i]->inputs[port].data(), size);
     }
-    inputs_[plan_.positions[slot]] = stacked_[slot];
+    inputs_[plan_.positions[port]] = stacked_[port];
   }
   return {};
 }

@@ -51,7 +51,7 @@ class RecordRunner {
   bool has_run_short_batches_ = false;
   Shapes shapes_;
   std::map<std::pair<Shapes, int64_t>, Result<OutputParts>> verdicts_;
-  /// For each slot, memory for a batch's values.
+  /// For each port, memory for a batch's values.
   std::vector<Tensor> stacked_;
   std::vector<Tensor> parts_;
 };

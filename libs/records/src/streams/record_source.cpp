@@ -36,13 +36,13 @@ std::string_view head_of(std::string_view bytes, bool complete) {
 
 /// Whether the first line is the name of a file, where it cannot be a value. One that is missing
 /// counts too, unless the line could be a table's row or title.
-bool names_a_file(std::string_view head, const Slots& slots, const Encoding& encoding) {
-  const auto takes_text = [](const Value* slot) { return slot->type.dtype == DataType::string; };
+bool names_a_file(std::string_view head, const Ports& ports, const Encoding& encoding) {
+  const auto takes_text = [](const Value* port) { return port->type.dtype == DataType::string; };
   std::string storage;
   const std::string_view text = trim(decode_text(head.substr(0, PATH_MAX), storage, encoding));
   const std::string line(trim(text.substr(0, std::min(find_line_break(text, 0), text.find('\0')))));
   const std::optional<FileFormat> format = format_of_extension(line);
-  if (!format || std::ranges::any_of(slots, takes_text)) return false;
+  if (!format || std::ranges::any_of(ports, takes_text)) return false;
   if (is_binary(*format) && line.find_first_of(",;|\t ") == npos) return true;
   struct stat metadata = {};
   return stat(line.c_str(), &metadata) == 0 && S_ISREG(metadata.st_mode);
@@ -81,7 +81,7 @@ Status RecordSource::choose_format(std::string_view head) {
   const Encoding& encoding = contents_.options.encoding;
   if (!contents_.options.format.empty()) {
     MI_ASSIGN(kind_, format_named(contents_.options.format));
-  } else if (names_a_file(head, contents_.slots, encoding)) {
+  } else if (names_a_file(head, contents_.ports, encoding)) {
     kind_ = FileFormat::paths;
   } else {
     MI_ASSIGN(kind_, detect_format(head, path_, encoding));

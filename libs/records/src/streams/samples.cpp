@@ -22,7 +22,7 @@ Status for_each_sample(const Graph& graph, const std::string& path, InputOptions
     MI_ASSIGN(const std::vector<Tensor> inputs, bind_inputs(graph, reading));
     return visit(inputs).context("{}", path);
   }
-  const RecordContents contents{slots_of(graph, graph.inputs()), with_annotations(graph, reading)};
+  const RecordContents contents{ports_of(graph, graph.inputs()), with_annotations(graph, reading)};
   const StreamOptions options;
   RecordSource source(contents, options);
   MI_TRY(source.open(path));
@@ -31,7 +31,7 @@ Status for_each_sample(const Graph& graph, const std::string& path, InputOptions
   while (!source.has_ended()) {
     MI_ASSIGN(const bool has_record, source.next(record, std::chrono::seconds(1)));
     if (!has_record) continue;
-    record.inputs.resize(contents.slots.size());
+    record.inputs.resize(contents.ports.size());
     Status status = source.format().decode(record, scratch);
     if (status.ok()) status = visit(record.inputs);
     MI_TRY(std::move(status).context("{}: record {}", input_name(path), record.number));

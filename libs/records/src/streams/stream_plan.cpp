@@ -15,9 +15,9 @@ namespace {
 constexpr int64_t default_batch = 32;
 
 /// Moves the file that has no name, if there is one, from `files` to `source`.
-Status take_source(const Slots& inputs, std::vector<std::string>& files, std::string& source) {
+Status take_source(const Ports& inputs, std::vector<std::string>& files, std::string& source) {
   const auto is_named = [&](const std::string& file) {
-    return find_assigned_slot(inputs, file).has_value();
+    return find_assigned_port(inputs, file).has_value();
   };
   const auto unnamed = std::ranges::partition(files, is_named);
   if (unnamed.size() > 1) {
@@ -76,7 +76,7 @@ Result<Tensor> empty_array_for(const Graph& graph, const OutputOptions& output) 
 
 /// Sorts the inputs into those that each record must give, may give and may not give.
 Status assign_inputs(const Graph& graph, StreamPlan& plan) {
-  const Slots inputs = slots_of(graph, graph.inputs());
+  const Ports inputs = ports_of(graph, graph.inputs());
   RecordContents& contents = plan.contents;
   std::vector<bool> is_state(inputs.size());
   for (const StateLink link : plan.states) {
@@ -89,10 +89,10 @@ Status assign_inputs(const Graph& graph, StreamPlan& plan) {
       contents.refused_fields[inputs[i]->name] =
           "-i fixes that input for all records; leave out the one or the other";
     } else if (is_state[i] || fallback != nullptr) {
-      contents.optional_slots.push_back(inputs[i]);
+      contents.optional_ports.push_back(inputs[i]);
       optional_positions.push_back(i);
     } else {
-      contents.slots.push_back(inputs[i]);
+      contents.ports.push_back(inputs[i]);
       plan.positions.push_back(i);
     }
   }
@@ -128,7 +128,7 @@ Result<StreamPlan> plan_stream(const Engine& engine, const InputOptions& input,
                         .encoding = input.encoding,
                         .warn = input.warn,
                         .on_format = input.on_format};
-  MI_TRY(take_source(slots_of(graph, graph.inputs()), fixed.files, plan.source));
+  MI_TRY(take_source(ports_of(graph, graph.inputs()), fixed.files, plan.source));
   MI_ASSIGN(plan.given, bind_given_inputs(graph, fixed));
   MI_ASSIGN(plan.states, parse_state_links(graph, options.states));
   for (const StateLink& link : plan.states) {

@@ -17,7 +17,7 @@ struct StreamPlan {
   /// Defined if the results make one NumPy array, which this is if there are none.
   Tensor empty_array;
   RecordContents contents;
-  /// For each slot and optional slot, its position among the graph's inputs.
+  /// For each port and optional port, its position among the graph's inputs.
   std::vector<size_t> positions;
   /// For each input of the graph: its fixed, default or first value, if it has one.
   std::vector<Tensor> given;

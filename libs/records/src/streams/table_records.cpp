@@ -7,8 +7,8 @@ namespace {
 class TableRecords : public RecordFormat {
  public:
   explicit TableRecords(const RecordContents& contents)
-      : request_{.slots = contents.slots,
-                 .optional_slots = contents.optional_slots,
+      : request_{.ports = contents.ports,
+                 .optional_ports = contents.optional_ports,
                  .keep = contents.keep,
                  .options = table_options(contents.options)} {
     request_.options.refused = contents.refused_fields;

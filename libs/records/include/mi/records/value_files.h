@@ -19,13 +19,13 @@ struct FileValue {
 /// Refuses a list of columns for the only input file, if that has none.
 Status check_takes_columns(FileFormat format, const InputOptions& options);
 
-/// Reads one file: a tensor for each slot, undefined for those that it says nothing of. What has no
-/// name fills the slots from the first on. `options.files` is not looked at.
-Result<std::vector<Tensor>> read_value_file(const std::string& path, const Slots& slots,
+/// Reads one file: a tensor for each port, undefined for those that it says nothing of. What has no
+/// name fills the ports from the first on. `options.files` is not looked at.
+Result<std::vector<Tensor>> read_value_file(const std::string& path, const Ports& ports,
                                             const InputOptions& options);
 
-/// Reads `options.files` into the slots, which are of this `kind`: "input" or "output".
-Result<std::vector<FileValue>> read_value_files(const Slots& slots, std::string_view kind,
+/// Reads `options.files` into the ports, which are of this `kind`: "input" or "output".
+Result<std::vector<FileValue>> read_value_files(const Ports& ports, std::string_view kind,
                                                 const InputOptions& options);
 
 }  // namespace mi

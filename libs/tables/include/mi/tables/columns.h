@@ -10,23 +10,23 @@
 namespace mi {
 
 /// How many values of a row an input takes. Nothing if its type leaves that open.
-std::optional<int64_t> row_width(const Value& slot);
+std::optional<int64_t> row_width(const Value& port);
 
 /// Those of `options` for this input, or empty ones.
-const InputHints& hints_for(const Value& slot, const TableOptions& options);
+const InputHints& hints_for(const Value& port, const TableOptions& options);
 
 /// What is wanted of a table.
 struct TableRequest {
-  Slots slots;
+  Ports ports;
   /// Inputs that take columns only where a header names them.
-  Slots optional_slots;
+  Ports optional_ports;
   std::vector<std::string> keep;
   TableOptions options;
 };
 
 /// Where the wanted cells lie in a row.
 struct TableLayout {
-  /// For each slot, and then for each optional one, which may have none.
+  /// For each port, and then for each optional one, which may have none.
   std::vector<Columns> inputs;
   Columns kept;
   /// The cells in a record. Only empty ones may follow.

@@ -29,7 +29,7 @@ class TableReader {
   /// given each row once, in order. After an error, no row can be trusted.
   Result<bool> take_row(std::string_view row);
 
-  /// Splits a record into `cells` and reads it into `values`, which has a place for each slot, the
+  /// Splits a record into `cells` and reads it into `values`, which has a place for each port, the
   /// optional ones last. Tensors that are there already are reused.
   Status read(std::string_view record, CsvRow& cells, std::vector<Tensor>& values) const;
 
@@ -38,7 +38,7 @@ class TableReader {
 
  private:
   struct Input {
-    const Value* slot = nullptr;
+    const Value* port = nullptr;
     Columns columns;
     Shape shape;
     InputHints hints;

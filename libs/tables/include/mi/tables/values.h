@@ -8,8 +8,8 @@
 
 namespace mi {
 
-/// A whole table: for each slot, its rows along the first axis.
-Result<std::vector<Tensor>> read_table(std::string_view text, const Slots& slots,
+/// A whole table: for each port, its rows along the first axis.
+Result<std::vector<Tensor>> read_table(std::string_view text, const Ports& ports,
                                        const TableOptions& options);
 
 }  // namespace mi
