@@ -103,6 +103,9 @@ void declare_checking_flags(cli::Flags& flags, Request& request) {
   flags.at_least("--rtol", "R", request.relative_tolerance, 0, "Relative tolerance (default 1e-3)");
   flags.at_least("--atol", "A", request.absolute_tolerance, 0,
                  "Absolute tolerance (default 1e-5, less for small outputs)");
+}
+
+void declare_debugging_flags(cli::Flags& flags, Request& request) {
   flags.toggle("--profile", request.profile, "Print the time of each node to standard error");
   flags.option("--trace", "FILE.json", request.trace, "Write those times as a Chrome trace");
   flags.option("--dump", "TENSOR", request.edits.dumps,
@@ -163,12 +166,20 @@ Status check_rules(FunctionRef<bool(std::string_view flag)> is_given) {
 
 void declare_flags(cli::Flags& flags, Request& request) {
   flags.positional("MODEL", request.model, "A .mi, ONNX or PNNX model");
+  flags.heading("Inputs");
   declare_input_flags(flags, request.input);
+  flags.heading("Outputs");
   declare_output_flags(flags, request.output);
+  flags.heading("Streams of records");
   declare_stream_flags(flags, request);
+  flags.heading("Backend and threads");
   declare_engine_flags(flags, request.engine);
+  flags.heading("Loading the model");
   cli::add_model_flags(flags, request.load);
+  flags.heading("Checking the outputs");
   declare_checking_flags(flags, request);
+  flags.heading("Profiling and debugging");
+  declare_debugging_flags(flags, request);
 
   flags.example("mi-run model.mi -i x.npy -o y.npy");
   flags.example("mi-run resnet50.mi -i cat.jpg --top 5");

@@ -52,6 +52,23 @@ def test_a_man_page_has_an_entry_for_each_flag_and_for_no_other(name):
     assert listed == {flag for command in helps for flag in flags_of(*command)}
 
 
+def test_the_help_of_mi_run_lists_every_flag_under_a_heading(mi_run):
+    groups = dict(re.findall(r"^(\w.*):\n((?:  .*\n)+)", mi_run("--help").text, re.MULTILINE))
+    headings = {
+        flag: heading
+        for heading, entries in groups.items()
+        for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", entries, re.MULTILINE)
+    }
+    assert set(headings) == {flag for flag in flags_of("mi-run") if flag.startswith("--")}
+    assert [headings[flag] for flag in ("--input", "--top", "--batch", "--profile", "--help")] == [
+        "Inputs",
+        "Outputs",
+        "Streams of records",
+        "Profiling and debugging",
+        "General",
+    ]
+
+
 @pytest.mark.parametrize("command", HELPS)
 def test_both_shells_offer_every_flag(command):
     words = command.split()

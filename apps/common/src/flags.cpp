@@ -73,7 +73,8 @@ void Flags::choice(std::string names, const std::string& choices, std::string& t
 
 void Flags::custom(std::string names, std::string placeholder,
                    std::function<Status(std::string_view text)> read, std::string help) {
-  flags_.push_back({std::move(names), std::move(placeholder), std::move(help), std::move(read)});
+  flags_.push_back(
+      {std::move(names), std::move(placeholder), std::move(help), std::move(read), heading_});
 }
 
 Flags& Flags::subcommand(std::string name, std::string summary) {

@@ -23,7 +23,10 @@ std::string entry(const std::string& term, std::string_view help) {
 
 std::string entries(const std::vector<Flag>& flags) {
   std::string text;
+  std::string_view heading;
   for (const Flag& flag : flags) {
+    if (flag.heading != heading) text += fmt::format("\n{}:\n", flag.heading);
+    heading = flag.heading;
     std::string term = join(split(flag.names, ','));
     if (!flag.placeholder.empty()) term += " " + flag.placeholder;
     text += entry(term, flag.help);

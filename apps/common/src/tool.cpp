@@ -74,6 +74,7 @@ Result<Outcome> parse_and_work(Flags& flags, int argc, const char* const* argv,
                                FunctionRef<Result<Outcome>()> work) {
   bool verbose = false;
   bool quiet = false;
+  if (flags.has_headings()) flags.heading("General");
   flags.custom("--max-memory", "SIZE", limit_memory,
                "Fail rather than allocate more than this, such as 512M or 2G");
   flags.toggle("-v,--verbose", verbose, "Log each stage to standard error");

@@ -34,6 +34,8 @@ struct Flag {
   std::string help;
   /// Called each time that the flag is given.
   std::function<Status(std::string_view text)> read;
+  /// The group that the help lists it in. Empty for none.
+  std::string heading;
   bool required = false;
   bool given = false;
 
@@ -45,6 +47,10 @@ struct Flag {
 class Flags {
  public:
   Flags(std::string name, std::string summary);
+
+  /// The help lists the flags that are declared from now on under this heading.
+  void heading(std::string text) { heading_ = std::move(text); }
+  bool has_headings() const { return !heading_.empty(); }
 
   void positional(std::string name, std::string& target, std::string help);
   void optional_positional(std::string name, std::string& target, std::string help);
@@ -113,6 +119,7 @@ class Flags {
 
   std::string name_;
   std::string summary_;
+  std::string heading_;
   std::vector<Flag> flags_;
   std::list<Flags> subcommands_;
   std::vector<std::string> examples_;
