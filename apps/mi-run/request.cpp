@@ -106,7 +106,9 @@ void declare_checking_flags(cli::Flags& flags, Request& request) {
 }
 
 void declare_debugging_flags(cli::Flags& flags, Request& request) {
-  flags.toggle("--profile", request.profile, "Print the time of each node to standard error");
+  flags.toggle("--profile", request.profile,
+               "Print the slowest nodes, the totals for each operator, and the time of every node "
+               "to standard error");
   flags.option("--trace", "FILE.json", request.trace, "Write those times as a Chrome trace");
   flags.option("--dump", "TENSOR", request.edits.dumps,
                "Add an intermediate tensor to the outputs");

@@ -290,8 +290,8 @@ def test_sequences_pass_as_pb_and_json_but_not_as_npy(mi_run, save_model):
 def test_the_profile_and_the_trace_name_each_node(mi_run, mlp_onnx):
     run = mi_run(mlp_onnx, "-O0", "-i", "x.npy", "--profile", "--trace", "trace.json")
     assert list(json.loads(run.stdout)) == ["y"]
-    nodes, operators, _ = (
-        [row.split() for row in t.splitlines()] for t in run.stderr.split("\n\n")
+    _, operators, nodes, _ = (
+        [row.split() for row in t.splitlines()[1:]] for t in run.stderr.split("\n\n")
     )
     assert nodes[0] == ["ms", "%", "GFLOP/s", "GB/s", "backend", "operator", "node"]
     assert [row[-1] for row in nodes[1:]] == ["hidden", "relu", "scores"]

@@ -194,7 +194,7 @@ def test_the_plan_the_profile_and_the_trace_name_fused_nodes(mi_run, mi_inspect,
 
     trace = path.with_name("trace.json")
     profile = mi_run(path, "--random", "--profile", "--trace", trace).stderr
-    assert profile.splitlines()[1].split()[-4:] == ["Tanh+Mul+Exp", "Tanh0", "..", "Exp2"]
+    assert profile.splitlines()[2].split()[-4:] == ["Tanh+Mul+Exp", "Tanh0", "..", "Exp2"]
     assert mi_inspect(path, "--dot", "--heat", trace).text.count("33.3%") == 3
 
 

@@ -35,7 +35,10 @@ struct Profile {
 /// Runs once to warm up, and then for about half a second, but at least three times.
 Result<Profile> measure_profile(Session& session, std::span<const Tensor> inputs);
 
-/// A table of the steps, and one of the totals for each operator.
+/// The operator, or for a transfer to or from a device, its direction.
+std::string work_of(const Graph& graph, const Step& step);
+
+/// Three tables: the slowest steps, the totals for each operator, and every step in order.
 std::string format_profile(const Engine& engine, const Profile& profile);
 
 /// Chrome's trace format: the steps end to end, each a complete event named after its node.
