@@ -31,7 +31,7 @@ Status InputStream::open(const std::string& path) {
   // refused, as it is for a file, reading works all the same.
   fcntl(descriptor_, F_SETPIPE_SZ, 1 << 20);
 #endif
-  return declare_input(descriptor_, input_name(path));
+  return {};
 }
 
 void InputStream::reserve(size_t count) {

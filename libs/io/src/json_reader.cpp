@@ -87,6 +87,13 @@ class Scanner {
   std::string_view rest_;
 };
 
+constexpr bool is_high_surrogate(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
+constexpr bool is_low_surrogate(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
+
+constexpr char32_t join_surrogates(char32_t high, char32_t low) {
+  return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
+}
+
 /// Removes "\uXXXX" from the front of `text`.
 std::optional<char32_t> take_utf16_escape(std::string_view& text) {
   constexpr size_t length = 6;

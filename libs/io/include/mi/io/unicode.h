@@ -18,11 +18,4 @@ Status check_utf8(std::string_view text);
 /// Whether `text` is `word`, in any case of its ASCII letters.
 bool is_word(std::string_view text, std::string_view word);
 
-constexpr bool is_high_surrogate(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
-constexpr bool is_low_surrogate(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
-
-constexpr char32_t join_surrogates(char32_t high, char32_t low) {
-  return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
-}
-
 }  // namespace mi
