@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -107,6 +108,23 @@ def test_four_threads_share_one_model(examples, save_model):
     w1, b1, w2, b2 = (random_floats(*s, seed=i) for i, s in enumerate([(4, 8), (8,), (8, 3), (3,)]))
     expected = [(np.maximum(np.full(4, i) @ w1 + b1, 0) @ w2 + b2)[0] for i in range(4)]
     np.testing.assert_allclose([float(line.split()[-1]) for line in lines], expected, atol=1e-5)
+
+
+def test_a_program_that_embeds_the_library_loads_no_csv_zip_or_report_code(
+    examples, prefix, save_model
+):
+    def topics_in(files):
+        symbols = call("nm", "--dynamic", "--defined-only", "--demangle", *files)
+        return set(re.findall(r"csv_|zip_|mi::report", symbols))
+
+    command = [examples / "four_threads", save_model(mlp()), "2x4"]
+    log = subprocess.run(
+        command, env={**os.environ, "LD_DEBUG": "libs"}, capture_output=True, text=True, check=True
+    ).stderr
+    loaded = re.findall(r"calling init: (/.*)", log)
+    assert any(path.endswith("/onnx_importer.so") for path in loaded)
+    assert topics_in(loaded) == set()
+    assert topics_in((prefix / "lib" / "mini-infer").glob("*.so")) == {"csv_", "zip_", "mi::report"}
 
 
 def test_every_tool_takes_a_plugin(examples, installed, shifting_model, tmp_path):
