@@ -12,7 +12,7 @@ TOOLS = sorted(folder.name for folder in (ROOT / "apps").glob("mi-*"))
 HELPS = [*TOOLS, "mi-bench gemm", "mi-bench model"]
 MARKDOWN = sorted(
     str(path.relative_to(ROOT))
-    for pattern in ("README.md", "docs/*.md", "examples/*/README.md")
+    for pattern in ("*.md", "docs/*.md", "examples/*/README.md")
     for path in ROOT.glob(pattern)
 )
 PAGES = [*MARKDOWN, *(f"man/{tool}.1" for tool in TOOLS), *(f"{each} --help" for each in HELPS)]
