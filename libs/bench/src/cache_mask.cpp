@@ -11,14 +11,10 @@ namespace {
 std::optional<int64_t> cache_length(const Graph& graph, std::span<const StateLink> links,
                                     std::span<const Tensor> inputs) {
   for (const StateLink link : links) {
-    const std::optional<Dims>& past = graph.value(graph.inputs()[link.input]).type.shape;
-    const std::optional<Dims>& present = graph.value(graph.outputs()[link.output]).type.shape;
-    for (size_t axis = 0; past && present && axis < past->size(); ++axis) {
-      // A first axis that differs is more likely a batch under another name.
-      const bool may_grow = !(*past)[axis].is_number() && (*past)[axis] != (*present)[axis];
-      const int64_t size = inputs[link.input].dim(static_cast<int64_t>(axis));
-      if (may_grow && (axis > 0 || size == 0)) return size;
-    }
+    const Growth growth = growth_of(graph, link);
+    const Tensor& first = inputs[link.input];
+    if (const auto axis = growth.likeliest_axis()) return first.dim(static_cast<int64_t>(*axis));
+    if (!growth.open.empty() && first.size() == 0) return 0;
   }
   return std::nullopt;
 }

@@ -1,7 +1,6 @@
 #include "mi/records/state.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "inputs/fitting.h"
 #include "mi/core/names.h"
@@ -17,7 +16,8 @@ constexpr size_t npos = std::string_view::npos;
 class LinkParser {
  public:
   explicit LinkParser(const Graph& graph)
-      : outputs_(ports_of(graph, graph.outputs())),
+      : graph_(graph),
+        outputs_(ports_of(graph, graph.outputs())),
         inputs_(ports_of(graph, graph.inputs())),
         input_index_(index_of(inputs_)) {}
 
@@ -56,23 +56,13 @@ class LinkParser {
   Status add_link(size_t output, std::string_view name) {
     const auto input = input_index_.find(name);
     if (input == input_index_.end()) return unknown_name("input", name, names_of(inputs_));
-    const Type& from = outputs_[output]->type;
-    const Type& to = inputs_[input->second]->type;
-    const bool types_differ = from.dtype != to.dtype && from.dtype != DataType::undefined;
-    if (types_differ || (from.shape && to.shape && from.shape->size() != to.shape->size())) {
-      return invalid("the output is {}, but the input \"{}\" expects {}", from, name, to);
-    }
-    if (!fed_.insert(input->second).second) {
-      return usage_error("another output already feeds the input \"{}\"", name);
-    }
-    links_.push_back({output, input->second});
-    return {};
+    return add_state_link(graph_, {output, input->second}, links_);
   }
 
+  const Graph& graph_;
   Ports outputs_;
   Ports inputs_;
   PortIndex input_index_;
-  std::unordered_set<size_t> fed_;
   std::vector<StateLink> links_;
 };
 
@@ -81,8 +71,7 @@ struct Start {
   StateLink link;
   DataType dtype = DataType::undefined;
   std::vector<int64_t> sizes;
-  /// The free axes of which the graph does not show whether they grow.
-  std::vector<size_t> open_axes;
+  Growth growth;
 
   Result<Tensor> zeros() const {
     if (is_container(dtype)) return Tensor::container(dtype, {});
@@ -110,17 +99,12 @@ Result<Start> start_of(const Graph& graph, StateLink link, std::span<const Tenso
     return invalid("the state \"{}\" is {}; give its first value with -i", input.name, input.type);
   }
   for (const Dim& dim : *input.type.shape) {
-    const size_t axis = start.sizes.size();
-    const Dim next = produced ? (*produced)[axis] : Dim::unknown();
-    const Dim growth = next - dim;
-    if (dim.is_number() || next.is_number()) {
-      start.sizes.push_back(dim.is_number() ? dim.number() : next.number());
-    } else if (growth != 0 && growth.is_provably_nonnegative()) {
-      start.sizes.push_back(0);
-    } else {
-      start.sizes.push_back(batch_size(graph, dim, inputs));
-      if (growth != 0) start.open_axes.push_back(axis);
-    }
+    const Dim& size = dim.is_number() || !produced ? dim : (*produced)[start.sizes.size()];
+    start.sizes.push_back(size.is_number() ? size.number() : batch_size(graph, dim, inputs));
+  }
+  start.growth = growth_of(graph, link);
+  for (const size_t axis : start.growth.shown) {
+    start.sizes[axis] = 0;
   }
   return start;
 }
@@ -145,7 +129,7 @@ Status empty_growing_axes(const Engine& engine, std::span<Start> starts,
   const Result<std::span<const Tensor>> outputs = trial.run(inputs);
   if (outputs.ok()) {
     for (Start& start : starts) {
-      for (const size_t axis : start.open_axes) {
+      for (const size_t axis : start.growth.open) {
         if (has_grown(start, axis, *outputs)) start.sizes[axis] = 0;
       }
     }
@@ -153,12 +137,12 @@ Status empty_growing_axes(const Engine& engine, std::span<Start> starts,
   }
   // A cache that is not empty may not fit the first record's mask.
   for (Start& start : starts) {
-    if (!start.open_axes.empty()) start.sizes[start.open_axes.back()] = 0;
+    if (!start.growth.open.empty()) start.sizes[start.growth.open.back()] = 0;
   }
   MI_TRY(fill_zeros(starts, inputs));
   const Result<std::span<const Tensor>> from_empty = trial.run(inputs);
   const auto grows = [&](const Start& start) {
-    return start.open_axes.empty() || has_grown(start, start.open_axes.back(), *from_empty);
+    return start.growth.open.empty() || has_grown(start, start.growth.open.back(), *from_empty);
   };
   return from_empty.ok() && std::ranges::all_of(starts, grows) ? Status() : outputs.status();
 }
@@ -196,11 +180,9 @@ Result<std::vector<Tensor>> with_states(const Session& session, std::span<const 
 Result<Tensor> initial_state(const Graph& graph, StateLink link) {
   MI_ASSIGN(Start start, start_of(graph, link, {}));
   // A recurrent layer's state is [layers, batch, size] at most, and has one free axis.
-  const bool is_cache = start.sizes.size() > 3 || start.open_axes.size() > 1;
-  const bool grows_already = std::ranges::count(start.sizes, 0) > 0;
-  if (is_cache && !grows_already && !start.open_axes.empty() && start.open_axes.back() > 0) {
-    start.sizes[start.open_axes.back()] = 0;
-  }
+  const bool is_cache = start.sizes.size() > 3 || start.growth.open.size() > 1;
+  const std::optional<size_t> axis = start.growth.likeliest_axis();
+  if (is_cache && axis) start.sizes[*axis] = 0;
   return start.zeros();
 }
 
@@ -211,7 +193,7 @@ Status fill_initial_states(const Engine& engine, std::span<const StateLink> link
     if (inputs[link.input].defined()) continue;
     MI_ASSIGN(starts.emplace_back(), start_of(engine.graph(), link, inputs));
   }
-  const auto is_open = [](const Start& start) { return !start.open_axes.empty(); };
+  const auto is_open = [](const Start& start) { return !start.growth.open.empty(); };
   if (std::ranges::any_of(starts, is_open)) MI_TRY(empty_growing_axes(engine, starts, inputs));
   return fill_zeros(starts, inputs);
 }

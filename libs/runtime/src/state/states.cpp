@@ -64,17 +64,8 @@ Status States::State::restart(const Tensor& contents) {
 Status States::add(const Graph& graph, std::string_view output, std::string_view input) {
   MI_ASSIGN(const size_t source, position_of(graph, graph.outputs(), "output", output));
   MI_ASSIGN(const size_t target, position_of(graph, graph.inputs(), "input", input));
-  if (std::ranges::count(states_, target, &State::input) > 0) {
-    return usage_error("another output already feeds the input \"{}\"", input);
-  }
-  const Type& from = graph.value(graph.outputs()[source]).type;
-  const Type& to = graph.value(graph.inputs()[target]).type;
-  const bool are_known = from.dtype != DataType::undefined && to.dtype != DataType::undefined;
-  if ((are_known && from.dtype != to.dtype) ||
-      (from.shape && to.shape && from.shape->size() != to.shape->size())) {
-    return invalid("output \"{}\" is {}, but input \"{}\" expects {}", output, from, input, to);
-  }
-  states_.push_back({source, target});
+  MI_TRY(add_state_link(graph, {source, target}, links_));
+  states_.push_back({links_.back()});
   return {};
 }
 

@@ -6,6 +6,7 @@
 
 #include "bind/segment.h"
 #include "memory/growing_memory.h"
+#include "mi/runtime/state_link.h"
 
 namespace mi {
 
@@ -32,10 +33,7 @@ class States {
   int64_t memory_size() const;
 
  private:
-  struct State {
-    /// Positions in the graph's lists.
-    size_t output;
-    size_t input;
+  struct State : StateLink {
     /// Set if it is to grow in place, and if it is in `cache` now.
     std::optional<int64_t> axis;
     std::optional<int64_t> held_axis;
@@ -56,6 +54,8 @@ class States {
 
   /// Steps point at the caches, which therefore must not move.
   std::deque<State> states_;
+  /// One for each state.
+  std::vector<StateLink> links_;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> outputs_;
   bool have_grown_ = false;

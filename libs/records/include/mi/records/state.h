@@ -5,14 +5,9 @@
 #include <vector>
 
 #include "mi/runtime/session.h"
+#include "mi/runtime/state_link.h"
 
 namespace mi {
-
-/// An output that becomes an input of the next run. Both are positions in the graph's lists.
-struct StateLink {
-  size_t output = 0;
-  size_t input = 0;
-};
 
 /// Reads "OUTPUT=INPUT" pairs. A "*" on each side pairs all the outputs that match with their
 /// inputs, as in "present.*=past_key_values.*".
