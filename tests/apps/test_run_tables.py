@@ -431,3 +431,14 @@ def test_a_terminal_gets_no_control_characters_from_a_table(mi_run, three_column
     with open(ours, "rb") as terminal:
         assert terminal.readline() == b"id,y_0,y_1,y_2\r\n"
         assert terminal.readline() == b"a\\x1b[2J\\x9b,1.0,2.0,3.0\r\n"
+
+
+@pytest.mark.parametrize("end", ["", ","])
+def test_a_comma_in_a_value_does_not_shift_columns_into_an_empty_last_one(
+    mi_run, three_columns, end
+):
+    rows = ["7,1,2,3,", "8,5,4,5,6,", "9,7,8,9,late"]
+    table = "id,x_0,x_1,x_2,note\n" + "".join(f"{row}{end}\n" for row in rows)
+    run = mi_run(three_columns, "--keep", "id", "--on-error", "skip", stdin=table, code=3)
+    assert rows_of(run) == [[1, 2, 3], None, [7, 8, 9]]
+    assert "but the table has 5 columns" in run.stderr

@@ -122,6 +122,10 @@ Status TableReader::bind(TableLayout layout) {
     input.hints = hints_for(port, request_.options);
     if (port.type.dtype == DataType::string) continue;
     numeric_.insert(numeric_.end(), input.columns.begin(), input.columns.end());
+    if (!input.is_optional && !input.hints.takes_missing &&
+        std::ranges::count(input.columns, width_ - 1) > 0) {
+      may_end_empty_ = false;
+    }
   }
   // Where even an id is empty, the row is a spreadsheet's filler.
   takes_empty_record_ =
@@ -193,6 +197,9 @@ Result<bool> TableReader::take_row(std::string_view row) {
   const std::string_view word = first_word(row, head_.separator);
   MI_ASSIGN(const bool is_header, repeats_header(row, word));
   if (is_header) return false;
+  if (first_record_width_ == 0 && scratch_.split(row, head_.separator).ok()) {
+    first_record_width_ = scratch_.cells().size();
+  }
   if (!numeric_.empty() && is_label_of_total(word)) {
     warn("running the row {} like any other, though it may hold totals", row);
   }
@@ -210,7 +217,11 @@ void TableReader::warn(fmt::format_string<std::string> message, std::string_view
 Status TableReader::check_width(const CsvRow& row) const {
   const std::vector<std::string_view>& cells = row.cells();
   size_t count = cells.size();
-  while (count > width_ && cells[count - 1].empty()) {
+  // Some programs end each row with a separator. But one empty cell more than the first record has
+  // may be the last column, pushed out by a separator inside a value.
+  const bool may_be_shifted =
+      may_end_empty_ && first_record_width_ > 0 && count > first_record_width_;
+  while (!may_be_shifted && count > width_ && cells[count - 1].empty()) {
     --count;
   }
   if (count == width_) return {};

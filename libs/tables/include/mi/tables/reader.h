@@ -67,6 +67,10 @@ class TableReader {
   Columns numeric_;
   Columns kept_;
   size_t width_ = 0;
+  /// The cells of the first record, with the empty ones at its end. 0 until it is taken.
+  size_t first_record_width_ = 0;
+  /// Whether a record may have nothing in its last column.
+  bool may_end_empty_ = true;
   /// Whether a record may have nothing in any cell.
   bool takes_empty_record_ = false;
   /// As a word above a lone column of text may, or a row of numbers.
