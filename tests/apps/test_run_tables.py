@@ -442,3 +442,11 @@ def test_a_comma_in_a_value_does_not_shift_columns_into_an_empty_last_one(
     run = mi_run(three_columns, "--keep", "id", "--on-error", "skip", stdin=table, code=3)
     assert rows_of(run) == [[1, 2, 3], None, [7, 8, 9]]
     assert "but the table has 5 columns" in run.stderr
+
+
+def test_an_empty_line_between_the_records_of_one_column_is_reported(mi_run, save_model):
+    path = save_model(identity_model(shape=["batch", 1]))
+    run = mi_run(path, "--stream", stdin="x\n1\n\n2\n")
+    assert rows_of(run) == [[1], [2]]
+    assert 'passing over the empty cells above the row "2"' in run.stderr
+    assert mi_run(path, "--stream", stdin="x\r\n1\r\n2\r\n\r\n").stderr == ""

@@ -171,7 +171,7 @@ bool TableReader::is_blank(std::string_view row) {
   if (width_ == 1 && row.find('"') != std::string_view::npos) return false;
   const bool is_full_width =
       scratch_.split(row, head_.separator).ok() && scratch_.cells().size() >= width_;
-  has_passed_empty_cells_ |= !takes_empty_record_ && is_full_width && width_ > 1;
+  has_passed_empty_cells_ |= !takes_empty_record_ && is_full_width;
   return !takes_empty_record_ || !is_full_width;
 }
 
