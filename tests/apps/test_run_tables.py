@@ -450,3 +450,18 @@ def test_an_empty_line_between_the_records_of_one_column_is_reported(mi_run, sav
     assert rows_of(run) == [[1], [2]]
     assert 'passing over the empty cells above the row "2"' in run.stderr
     assert mi_run(path, "--stream", stdin="x\r\n1\r\n2\r\n\r\n").stderr == ""
+
+
+def test_json_below_a_line_of_text_is_not_taken_for_a_table(mi_run, three_columns):
+    lines = 'starting\n{"x":[1,2,3]}\n{"x":[4,5,6]}\n'
+    flags = [three_columns, "--stream", "--on-error", "skip"]
+    mi_run.refuses(*flags, stdin=lines, code=3, saying="--input-format jsonl")
+    run = mi_run(*flags, "--input-format", "jsonl", stdin=lines, code=3)
+    assert rows_of(run) == [None, [1, 2, 3], [4, 5, 6]]
+
+
+def test_a_header_of_numbers_is_taken_with_the_flag_that_the_error_names(mi_run, three_columns):
+    table = "id,2020,2021,2022\nq,6,7,8\n"
+    flags = [three_columns, "--stream", "--columns", "2020,2021,2022"]
+    mi_run.refuses(*flags, stdin=table, code=3, saying="--input-header yes")
+    assert rows_of(mi_run(*flags, "--input-header", "yes", stdin=table)) == [[6, 7, 8]]

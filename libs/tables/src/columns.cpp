@@ -138,8 +138,10 @@ class LayoutMaker {
     const size_t number = read_number<size_t>(name).value_or(0);
     if (number >= 1 && number <= width_) return number - 1;
     if (!has_header()) {
-      return invalid("it has no header, so a column is a number from 1 to {}, not {}", width_,
-                     excerpt(name));
+      return invalid(
+          "it has no header, so a column is a number from 1 to {}, not {}; if the first row is a "
+          "header, give --input-header yes",
+          width_, excerpt(name));
     }
     return invalid("it has no column {}; the columns are {}", excerpt(name),
                    list_names(head_.names));

@@ -96,6 +96,10 @@ Result<std::unique_ptr<TableReader>> TableReader::create(std::string_view text, 
                                                          const TableRequest& request) {
   MI_ASSIGN(std::optional<TableHead> head, find_head(text, complete, request));
   if (!head) return std::unique_ptr<TableReader>();
+  if (head->header.starts_with("{\"") && head->header.ends_with('}')) {
+    return invalid("{} is JSON, but the first line is not; give --input-format jsonl",
+                   excerpt(head->header));
+  }
   std::unique_ptr<TableReader> reader(new TableReader(*std::move(head), request));
   if (reader->head_.width == 0) return reader;
   reader->follows_carriage_return_ = text.substr(0, reader->data_start()).ends_with('\r');
