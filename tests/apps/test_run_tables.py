@@ -446,9 +446,10 @@ def test_a_comma_in_a_value_does_not_shift_columns_into_an_empty_last_one(
 
 def test_an_empty_line_between_the_records_of_one_column_is_reported(mi_run, save_model):
     path = save_model(identity_model(shape=["batch", 1]))
-    run = mi_run(path, "--stream", stdin="x\n1\n\n2\n")
-    assert rows_of(run) == [[1], [2]]
-    assert 'passing over the empty cells above the row "2"' in run.stderr
+    run = mi_run(path, "--stream", stdin="x\n1\n\n2\n\n3\n")
+    assert rows_of(run) == [[1], [2], [3]]
+    (warning,) = run.stderr.splitlines()
+    assert 'passing over the empty line above the row "2"' in warning
     assert mi_run(path, "--stream", stdin="x\r\n1\r\n2\r\n\r\n").stderr == ""
 
 

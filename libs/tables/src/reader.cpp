@@ -196,8 +196,7 @@ Result<bool> TableReader::repeats_header(std::string_view row, std::string_view 
 
 Result<bool> TableReader::take_row(std::string_view row) {
   if (is_blank(row)) return false;
-  if (std::exchange(has_passed_empty_cells_, false))
-    warn("passing over the empty cells above the row {}", row);
+  if (std::exchange(has_passed_empty_cells_, false)) warn_of_empty_cells(row);
   const std::string_view word = first_word(row, head_.separator);
   MI_ASSIGN(const bool is_header, repeats_header(row, word));
   if (is_header) return false;
@@ -216,6 +215,15 @@ Result<bool> TableReader::take_row(std::string_view row) {
 
 void TableReader::warn(fmt::format_string<std::string> message, std::string_view row) const {
   if (request_.options.warn) request_.options.warn(fmt::format(message, excerpt(trim(row))));
+}
+
+/// In a single column they are an empty line, which a file may well have above every row.
+void TableReader::warn_of_empty_cells(std::string_view row_below) {
+  if (width_ > 1) {
+    warn("passing over the empty cells above the row {}", row_below);
+  } else if (!std::exchange(has_warned_of_empty_line_, true)) {
+    warn("passing over the empty line above the row {}, and any that follow", row_below);
+  }
 }
 
 Status TableReader::check_width(const CsvRow& row) const {

@@ -53,6 +53,7 @@ class TableReader {
   bool is_blank(std::string_view row);
   Result<bool> repeats_header(std::string_view row, std::string_view first_cell);
   void warn(fmt::format_string<std::string> message, std::string_view row) const;
+  void warn_of_empty_cells(std::string_view row_below);
 
   Status check_width(const CsvRow& row) const;
   Status read_input(const Input& input, const CsvRow& row, Tensor& value) const;
@@ -82,6 +83,7 @@ class TableReader {
   CsvRow scratch_;
   bool follows_carriage_return_ = false;
   bool has_passed_empty_cells_ = false;
+  bool has_warned_of_empty_line_ = false;
 };
 
 }  // namespace mi
