@@ -32,7 +32,8 @@ Status read_threads(std::string_view text, std::vector<int>& threads) {
 }
 
 std::string formatted(const bench::Results& results, std::string_view format) {
-  if (format == "csv") return bench::format_csv(results, cli::is_terminal(cli::Stream::output));
+  if (format == "csv")
+    return bench::format_csv(results, cli::is_terminal(cli::StandardStream::output));
   if (format == "json") return bench::format_json(results);
   if (format == "md") return bench::format_markdown(results);
   return bench::format_table(results);

@@ -91,8 +91,8 @@ Result<StreamTotals> run_with_progress(const Engine& engine, const Request& requ
   };
   // Results on the same terminal show the progress themselves.
   const bool writes_elsewhere = !request.output.path.empty() && request.output.path != "-";
-  if (cli::is_terminal(cli::Stream::error) && cli::is_logged(cli::LogLevel::note) &&
-      (writes_elsewhere || !cli::is_terminal(cli::Stream::output))) {
+  if (cli::is_terminal(cli::StandardStream::error) && cli::is_logged(cli::LogLevel::note) &&
+      (writes_elsewhere || !cli::is_terminal(cli::StandardStream::output))) {
     options.on_progress = [&](int64_t records) { progress.update(records); };
   }
   return run_stream(engine, request.input, request.output, options);

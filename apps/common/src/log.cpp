@@ -18,7 +18,7 @@ std::string& tool_name() {
 
 spdlog::logger make_logger() {
   const auto mode =
-      uses_color(Stream::error) ? spdlog::color_mode::always : spdlog::color_mode::never;
+      uses_color(StandardStream::error) ? spdlog::color_mode::always : spdlog::color_mode::never;
   spdlog::logger logger(tool_name(),
                         std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>(mode));
   logger.set_level(spdlog::level::debug);

@@ -18,27 +18,31 @@ std::string_view environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-bool obeys_escapes(Stream stream) { return is_terminal(stream) && environment("TERM") != "dumb"; }
+bool obeys_escapes(StandardStream stream) {
+  return is_terminal(stream) && environment("TERM") != "dumb";
+}
 
 void redraw_line(const std::string& text) { std::fputs(("\r" + text + "\x1b[K").c_str(), stderr); }
 
 }  // namespace
 
-bool is_terminal(Stream stream) { return isatty(static_cast<int>(stream)) != 0; }
+bool is_terminal(StandardStream stream) { return isatty(static_cast<int>(stream)) != 0; }
 
-bool uses_color(Stream stream) { return obeys_escapes(stream) && environment("NO_COLOR").empty(); }
+bool uses_color(StandardStream stream) {
+  return obeys_escapes(stream) && environment("NO_COLOR").empty();
+}
 
 Status print(std::string_view text) { return write_file("-", text); }
 
 Status refuse_binary_on_terminal(const std::string& path) {
-  if (path != "-" || !is_terminal(Stream::output)) return {};
+  if (path != "-" || !is_terminal(StandardStream::output)) return {};
   return usage_error(
       "binary output would garble the terminal; redirect it, or name a file with -o");
 }
 
 ProgressBar::ProgressBar(std::string label)
     : label_(std::move(label)),
-      enabled_(obeys_escapes(Stream::error) && is_logged(LogLevel::note)),
+      enabled_(obeys_escapes(StandardStream::error) && is_logged(LogLevel::note)),
       last_change_(std::chrono::steady_clock::now()) {}
 
 ProgressBar::~ProgressBar() {

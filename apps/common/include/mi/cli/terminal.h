@@ -8,12 +8,12 @@
 
 namespace mi::cli {
 
-enum class Stream { output = 1, error = 2 };
+enum class StandardStream { output = 1, error = 2 };
 
-bool is_terminal(Stream stream);
+bool is_terminal(StandardStream stream);
 
 /// Only on a terminal that is not "dumb", and not if NO_COLOR is set.
-bool uses_color(Stream stream);
+bool uses_color(StandardStream stream);
 
 /// Writes to standard output at once, with no buffer between.
 Status print(std::string_view text);
