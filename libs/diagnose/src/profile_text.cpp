@@ -45,7 +45,7 @@ void add_figures(Table& table, const Totals& part, const Totals& whole) {
 
 std::vector<TimedStep> slowest(std::vector<TimedStep> steps) {
   constexpr size_t most_shown = 10;
-  std::ranges::stable_sort(steps, std::greater(), &TimedStep::seconds);
+  std::ranges::sort(steps, std::greater(), &TimedStep::seconds);
   steps.resize(std::min(steps.size(), most_shown));
   return steps;
 }
