@@ -52,5 +52,23 @@ TEST(Growth, IsNotTakenForABatchUnderAnotherName) {
   EXPECT_EQ(growth.likeliest_axis(), std::nullopt);
 }
 
+TEST(States, AreAddedByTheThousand) {
+  constexpr int count = 5'000;
+  GraphBuilder b;
+  for (int i = 0; i < count; ++i) {
+    const ValueId past = b.graph.add_input(fmt::format("past{}", i), {DataType::float32, Dims{1}});
+    b.output(b.named(fmt::format("present{}", i), "Neg", {past}));
+  }
+  Session session = b.session();
+  for (int i = 0; i < count; ++i) {
+    must(session.add_state(fmt::format("present{}", i), fmt::format("past{}", i)));
+  }
+  const Tensor first = Tensor::of({1}, std::vector{3.0F});
+  must(session.run(std::vector(count, first)));
+  EXPECT_EQ(*must(session.state("past4999")).data<float>(), -3.0F);
+  must(session.run(std::vector<Tensor>(count)));
+  EXPECT_EQ(*must(session.state("past0")).data<float>(), 3.0F);
+}
+
 }  // namespace
 }  // namespace mi::testing

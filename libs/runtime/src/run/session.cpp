@@ -43,6 +43,7 @@ struct Session::State {
 
   void choose_caches() {
     interpreter.use_caches(states.choose_caches(interpreter.program(), interpreter.switches()));
+    has_new_states = false;
   }
 
   Engine engine;
@@ -50,6 +51,8 @@ struct Session::State {
   std::unique_ptr<Program> edited;
   SessionResources resources;
   States states;
+  /// Whether states have been added since the caches were chosen. A decoder adds many in a row.
+  bool has_new_states = false;
   Interpreter interpreter;
 };
 
@@ -66,6 +69,7 @@ Result<std::span<const Tensor>> Session::run(std::span<const Tensor> inputs,
     MI_TRY(check_input_contents(state_->graph(), inputs));
     return state_->run(inputs, observer);
   }
+  if (state_->has_new_states) state_->choose_caches();
   MI_ASSIGN(const std::span<const Tensor> filled, states.fill_inputs(state_->graph(), inputs));
   state_->resources.state_grows = states.have_grown();
   MI_ASSIGN(const std::span<const Tensor> results, state_->run(filled, observer));
@@ -76,7 +80,7 @@ void Session::set_run_number(int64_t number) { state_->resources.next_run_number
 
 Status Session::add_state(std::string_view output, std::string_view input) {
   MI_TRY(state_->states.add(state_->graph(), output, input));
-  state_->choose_caches();
+  state_->has_new_states = true;
   return {};
 }
 
@@ -160,6 +164,7 @@ Result<Plan> Session::plan(std::span<const Shape> input_shapes) const {
     values[ids[i].index] = inputs.back();
   }
   MI_TRY(check_input_shapes(program.graph, inputs));
+  if (state_->has_new_states) state_->choose_caches();
   MI_ASSIGN(const auto segment,
             bind_segment(program, state_->resources.target, 0, values,
                          state_->interpreter.switches(), state_->interpreter.caches()));

@@ -13,9 +13,10 @@ namespace {
 
 Result<size_t> position_of(const Graph& graph, std::span<const ValueId> ids, std::string_view kind,
                            std::string_view name) {
+  const auto found = std::ranges::find(ids, graph.find_value(name));
+  if (found != ids.end()) return static_cast<size_t>(found - ids.begin());
   std::vector<std::string> known;
   for (const ValueId id : ids) {
-    if (graph.value(id).name == name) return known.size();
     known.push_back(graph.value(id).name);
   }
   return unknown_name(kind, name, known);
@@ -71,12 +72,20 @@ Status States::add(const Graph& graph, std::string_view output, std::string_view
 
 Caches States::choose_caches(const Program& program, std::span<const Switch> switches) {
   const Graph& graph = program.graph;
+  // By value index: how often a value is an output, and how many states it feeds.
+  std::vector<int> as_output(graph.value_index_limit());
+  std::vector<int> as_state(graph.value_index_limit());
+  for (const ValueId output : graph.outputs()) {
+    ++as_output[output.index];
+  }
+  for (const State& state : states_) {
+    ++as_state[graph.outputs()[state.output].index];
+  }
   Caches caches;
   for (State& state : states_) {
     const ValueId past = graph.inputs()[state.input];
     const ValueId present = graph.outputs()[state.output];
-    const bool is_only_heir = std::ranges::count(graph.outputs(), present) == 1 &&
-                              std::ranges::count(states_, state.output, &State::output) == 1;
+    const bool is_only_heir = as_output[present.index] == 1 && as_state[present.index] == 1;
     const bool may_grow = is_only_heir &&
                           is_left_to_operators(program, switches, graph.value(past)) &&
                           is_left_to_operators(program, switches, graph.value(present));
