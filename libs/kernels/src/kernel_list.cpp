@@ -1,8 +1,8 @@
 #include <vector>
 
-#include "blocking/vector_kernels.h"
 #include "mi/core/cpu.h"
 #include "mi/kernels/rowwise.h"
+#include "vector_kernels.h"
 
 namespace mi::kernels {
 namespace {

@@ -6,11 +6,11 @@
 #include <limits>
 #include <numeric>
 
+#include "gemm/packed_index.h"
 #include "mi/core/arithmetic.h"
 #include "mi/kernels/for_each_tap.h"
 #include "mi/kernels/kernel_set.h"
 #include "mi/kernels/scalar_formulas.h"
-#include "packed_index.h"
 
 namespace mi::kernels {
 namespace {

@@ -3,13 +3,13 @@
 #include <array>
 #include <cstdint>
 
-#include "amx_routines.h"
-#include "depthwise_routines.h"
+#include "conv/depthwise_routines.h"
+#include "conv/winograd/winograd_routines.h"
+#include "gemm/paired/paired_routines.h"
+#include "gemm/strassen/strassen_routines.h"
 #include "mi/kernels/expression.h"
 #include "mi/kernels/kernel_set.h"
-#include "paired_routines.h"
-#include "strassen_routines.h"
-#include "winograd_routines.h"
+#include "quantized/amx/amx_routines.h"
 
 namespace mi::kernels {
 

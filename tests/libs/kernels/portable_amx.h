@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "amx_routines.h"
-#include "vector/simd.h"
+#include "isa/simd.h"
+#include "quantized/amx/amx_routines.h"
 
 namespace mi::testing {
 

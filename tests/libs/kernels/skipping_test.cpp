@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "blocking/product.h"
+#include "gemm/product.h"
 #include "guarded_floats.h"
 #include "tested_kernels.h"
 

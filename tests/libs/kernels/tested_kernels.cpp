@@ -1,9 +1,9 @@
 #include "tested_kernels.h"
 
-#include "blocking/vector_kernels.h"
+#include "gemm/paired/paired_kernel.h"
+#include "isa/routines_for.h"
 #include "portable_isa.h"
-#include "vector/paired.h"
-#include "vector/routines_for.h"
+#include "vector_kernels.h"
 
 namespace mi::testing {
 namespace {

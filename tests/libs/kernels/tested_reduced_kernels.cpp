@@ -2,13 +2,13 @@
 
 #include <bit>
 
+#include "isa/reduced_routines_for.h"
 #include "mi/core/cpu.h"
 #include "portable_amx.h"
 #include "portable_isa.h"
-#include "reduced/vector_kernels.h"
+#include "quantized/amx/amx_kernel.h"
+#include "quantized/reduced_kernels.h"
 #include "tested_kernels.h"
-#include "vector/amx.h"
-#include "vector/reduced_routines_for.h"
 
 namespace mi::testing {
 namespace {

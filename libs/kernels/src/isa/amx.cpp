@@ -3,7 +3,7 @@
 #include "isa/amx.h"
 
 #include "isa/avx512_reduced.h"
-#include "vector/amx.h"
+#include "quantized/amx/amx_kernel.h"
 
 namespace mi::kernels {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "amx_routines.h"
-#include "vector/simd.h"
+#include "isa/simd.h"
+#include "quantized/amx/amx_routines.h"
 
 namespace mi::kernels {
 namespace {  // NOLINT(cert-dcl59-cpp): see simd.h

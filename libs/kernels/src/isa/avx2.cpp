@@ -2,7 +2,7 @@
 
 #include "isa/avx2.h"
 
-#include "vector/routines_for.h"
+#include "isa/routines_for.h"
 
 namespace mi::kernels {
 

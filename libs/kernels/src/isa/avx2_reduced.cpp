@@ -1,7 +1,7 @@
 #if defined(__x86_64__)
 
 #include "isa/avx2.h"
-#include "vector/reduced_routines_for.h"
+#include "isa/reduced_routines_for.h"
 
 namespace mi::kernels {
 namespace {

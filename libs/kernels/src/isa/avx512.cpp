@@ -2,8 +2,8 @@
 
 #include "isa/avx512.h"
 
-#include "vector/paired.h"
-#include "vector/routines_for.h"
+#include "gemm/paired/paired_kernel.h"
+#include "isa/routines_for.h"
 
 namespace mi::kernels {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <immintrin.h>
 
-#include "vector/simd.h"
+#include "isa/simd.h"
 
 namespace mi::kernels {
 namespace {  // NOLINT(cert-dcl59-cpp): see simd.h

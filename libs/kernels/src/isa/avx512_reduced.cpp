@@ -2,7 +2,7 @@
 
 #include "isa/avx512_reduced.h"
 
-#include "vector/reduced_routines_for.h"
+#include "isa/reduced_routines_for.h"
 
 namespace mi::kernels {
 namespace {

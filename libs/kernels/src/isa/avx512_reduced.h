@@ -1,7 +1,7 @@
 #pragma once
 
 #include "isa/avx512.h"
-#include "vector/word_arithmetic.h"
+#include "quantized/word_arithmetic.h"
 
 namespace mi::kernels {
 namespace {  // NOLINT(cert-dcl59-cpp): see simd.h

@@ -1,7 +1,7 @@
 #if defined(__aarch64__)
 
 #include "isa/neon.h"
-#include "vector/reduced_routines_for.h"
+#include "isa/reduced_routines_for.h"
 
 namespace mi::kernels {
 namespace {

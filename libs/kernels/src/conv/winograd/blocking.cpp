@@ -1,0 +1,83 @@
+#include "conv/winograd/blocking.h"
+
+#include <algorithm>
+
+namespace mi::kernels {
+namespace {
+
+/// Enough to pay for transforming the weights, and few enough for the sums to stay in L2.
+constexpr int64_t most_patches = 64;
+/// Of one point of a chunk. Sixteen such blocks have to stay in L2.
+constexpr int64_t most_weights = 8192;
+
+/// A distance between points that spreads them over the sets of the cache.
+int64_t skewed(int64_t floats) { return round_up(floats, 2 * panel_width) + panel_width; }
+
+/// With few patches the time goes to the weights, so a task takes only as many as stay in L2.
+int64_t columns_of_task(const Tuning& tuning, int64_t patches) {
+  return patches <= 16 ? tuning.lanes * tuning.tile_vectors : 64;
+}
+
+bool is_plain_three_by_three(const Convolution& problem) {
+  const auto is_plain = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  return is_plain(problem.window.axes[1]) && is_plain(problem.window.axes[2]) &&
+         problem.window.is_flat() && problem.filter.groups == 1;
+}
+
+/// The time for each pair of an input and an output channel, in multiply-adds. The constants are
+/// fitted to maps from 2x2 to 28x28, of 16 to 512 channels, on Zen 3.
+double cost_of(const WinogradBlocking& blocking, const Filter& filter, int lanes, bool widens) {
+  // Fewer rows leave a tile waiting for its own sums.
+  const int64_t rows = std::max<int64_t>(blocking.patches.total(), 4);
+  const double of_weights =
+      blocking.in_registers ? 60 : (widens ? 110 : 80) + 2.5 * blocking.points();
+  const double of_patch = 12.0 / static_cast<double>(filter.input_channels) +
+                          12.0 / static_cast<double>(round_up(filter.output_channels, lanes));
+  return static_cast<double>(rows * blocking.points()) * (1 + of_patch) +
+         static_cast<double>(blocking.patches.count()) * of_weights;
+}
+
+}  // namespace
+
+WinogradBlocking::WinogradBlocking(const Routines& routines, const WinogradOperands& operands,
+                                   const Convolution& problem, const WinogradMethod& method)
+    : method(method),
+      side(method.outputs + 2),
+      patches_down(ceil_div(problem.window.axes[1].output, method.outputs)),
+      patches_across(ceil_div(problem.window.axes[2].output, method.outputs)),
+      patches(problem.batch * patches_down * patches_across, most_patches),
+      in_registers(method.multiply_row != nullptr && operands.widen == nullptr &&
+                   patches.total() <= 2 * winograd_group),
+      columns(columns_of_task(routines.tuning, patches.total())),
+      column_blocks(ceil_div(problem.filter.output_channels, columns)),
+      depth(in_registers ? panel_width
+                         : even_part(problem.filter.input_channels,
+                                     std::min(most_weights / columns, longest_chain), panel_width)),
+      input_step(in_registers ? winograd_group * depth : skewed(patches.size(0) * depth)),
+      weight_step(skewed(depth * columns)),
+      sum_step(skewed(round_up(patches.size(0), winograd_group) * columns)),
+      group_size(ceil_div(problem.filter.input_channels, depth) * points() * input_step) {}
+
+const WinogradMethod* best_winograd_method(const Routines& routines,
+                                           const WinogradOperands& operands,
+                                           const Convolution& problem,
+                                           FunctionRef<float()> direct_cost) {
+  if (!is_plain_three_by_three(problem) || problem.filter.input_channels < least_winograd_channels)
+    return nullptr;
+  const WinogradMethod* best = nullptr;
+  double least_cost =
+      static_cast<double>(problem.batch * problem.window.output_pixels() * problem.filter.taps) *
+      direct_cost();
+  for (const WinogradMethod& method : operands.methods) {
+    const double cost = cost_of({routines, operands, problem, method}, problem.filter,
+                                routines.tuning.lanes, operands.widen != nullptr);
+    if (cost >= least_cost) continue;
+    best = &method;
+    least_cost = cost;
+  }
+  return best;
+}
+
+}  // namespace mi::kernels

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "gemm/product.h"
+
+namespace mi::kernels {
+
+/// How a product is cut up. A block of B stays in L2 while the rows of A stream past it; a tile's
+/// rows stay in L1 while it moves along the block. A task is some row tiles of one column block.
+///
+/// Only the cuts along k change the rounding, and they do not depend on the number of threads.
+class ProductBlocking {
+ public:
+  ProductBlocking(const Tuning& tuning, const Product& product, int threads);
+
+  /// Of the block that is `start` floats into a run of `depth`.
+  int64_t depth_from(int64_t start, int64_t depth) const {
+    const int64_t left = depth - start;
+    return std::min(block_depth, is_ragged && left > 1 ? left - 1 : left);
+  }
+
+  int64_t k;
+  int64_t tile_columns;
+  EvenParts heights;
+  /// Whether B is copied into panels, block by block.
+  bool packs;
+  /// Whether B is read where it lies, although the last vector of a row reaches into the next. The
+  /// last row is then a block of its own, and is packed.
+  bool is_ragged;
+  /// Whether neighbouring tasks, which go to one thread, share rows of A rather than columns of B.
+  bool rows_outermost;
+  /// Whether the tiles of a row fetch the next rows of A rather than the next block of B.
+  bool fetches_a;
+  /// `Tile::streams_b`, for the first row of tiles that reads a block.
+  bool streams_b;
+  /// A block is up to `block_runs` whole runs, or up to `block_depth` floats of one.
+  int64_t block_runs = 1;
+  int64_t block_depth = 0;
+  int64_t block_columns = 0;
+  int64_t column_blocks = 0;
+  int64_t row_blocks = 0;
+  /// The most tiles in a stack that is read again for further columns.
+  int64_t stack_tiles = 8;
+
+ private:
+  void cut_depth(const Tuning& tuning, const Product& product);
+  void cut_columns(const Tuning& tuning, const Product& product, int64_t tasks);
+  void cut_rows(const Tuning& tuning, const Product& product, int64_t tasks, int threads);
+};
+
+}  // namespace mi::kernels

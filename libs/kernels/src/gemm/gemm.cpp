@@ -1,0 +1,154 @@
+#include <algorithm>
+
+#include "epilogue.h"
+#include "gemm/packed_index.h"
+#include "gemm/product.h"
+#include "mi/core/arithmetic.h"
+#include "mi/core/float_mode.h"
+#include "vector_kernels.h"
+
+namespace mi::kernels {
+namespace {
+
+/// Makes a plain copy of each transposed A, since the micro-kernel reads along rows.
+void straighten_a(const Routines& routines, const Gemm& problem, const Resources& resources,
+                  Product& product) {
+  const int64_t products = std::max<int64_t>(std::ssize(problem.batch), 1);
+  const int64_t size = problem.m * problem.k;
+  float* const plain = resources.workspace.take<float>(products * size).data();
+  const auto batch = resources.workspace.take<BatchOffsets>(products);
+  for (int64_t i = 0; i < products; ++i) {
+    batch[i] = problem.batch.empty() ? BatchOffsets() : problem.batch[i];
+    const float* const a = problem.a.data + std::exchange(batch[i].a, i * size);
+    const int64_t bands = ceil_div(problem.m, panel_width);
+    resources.pool.for_ranges(bands, problem.k * panel_width, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin * panel_width; row < end * panel_width; row += panel_width) {
+        routines.transpose(problem.k, std::min(panel_width, problem.m - row), a + row,
+                           problem.a.stride, plain + i * size + row * problem.k, problem.k);
+      }
+    });
+  }
+  product.a = Rows::of_matrix(plain, problem.m, problem.k, problem.k);
+  product.batch = batch;
+}
+
+/// Whether it is one dense row times a matrix that is not in panels. Against panels, a row has to
+/// give the same bits alone as among a few others.
+bool is_vector_product(const Gemm& problem) {
+  const bool is_dense = problem.a.layout == Layout::plain || problem.a.stride == 1;
+  return problem.m == 1 && is_dense && problem.b.layout != Layout::panels && problem.batch.empty();
+}
+
+/// Each task takes a stretch of B that is as unbroken in memory as can be: some of its columns, or,
+/// of a plain B, a band of its rows. The sums of the bands are added at the end, and their number
+/// does not depend on the threads.
+void multiply_vector(const Routines& routines, const Gemm& problem, const Resources& resources) {
+  constexpr int64_t least_work = 1 << 15;
+  const int64_t most_tasks = std::max<int64_t>(problem.n * problem.k / least_work, 1);
+  const bool is_plain = problem.b.layout == Layout::plain;
+  // Long rows that come from L3 lose less by being cut than the sums of further bands cost.
+  const bool is_wide_and_cached = problem.n >= 2048 && problem.n * problem.k <= 1 << 22;
+  const int64_t most_bands =
+      is_plain ? std::min<int64_t>(most_tasks, is_wide_and_cached ? 2 : 4) : 1;
+  const EvenParts bands(problem.k, std::max<int64_t>(ceil_div(problem.k, most_bands), 64));
+  const int threads = resources.pool.size();
+  const int64_t tasks = std::min<int64_t>(most_tasks, threads == 1 ? 1 : 2 * threads);
+  const int64_t width =
+      round_up(ceil_div(problem.n, ceil_div(tasks, bands.count())), 4 * panel_width);
+  const int64_t parts = ceil_div(problem.n, width);
+
+  const Workspace::Scope scope(resources.workspace);
+  const int64_t stride = round_up(problem.n, panel_width);
+  float* const later_sums = resources.workspace.take<float>((bands.count() - 1) * stride).data();
+  resources.pool.for_each(bands.count() * parts, [&](int64_t task, int) {
+    const int64_t band = task / parts;
+    const int64_t first = task % parts * width;
+    const int64_t count = std::min(width, problem.n - first);
+    float* const y = (band == 0 ? problem.c : later_sums + (band - 1) * stride) + first;
+    start_sums(routines, band == 0 ? problem.epilogue : Epilogue(), first, first, y, count);
+    Matrix b = problem.b;
+    b.data += element_index(b, problem.k, bands.first(band), first);
+    routines.add_vector_product(problem.a.data + bands.first(band), b, bands.size(band), count, y);
+  });
+  for (int64_t band = 1; band < bands.count(); ++band) {
+    routines.binary(Binary::add, {problem.c}, {later_sums + (band - 1) * stride}, problem.c,
+                    problem.n);
+  }
+  if (problem.epilogue.activation.kind != Unary::Kind::identity)
+    routines.unary(problem.epilogue.activation, problem.c, problem.c, problem.n);
+}
+
+/// The same product as C^T = B^T A^T.
+Gemm mirrored(const Gemm& problem) {
+  const auto flipped = [](const Matrix& matrix) {
+    return Matrix{matrix.data, matrix.stride,
+                  matrix.layout == Layout::plain ? Layout::transposed : Layout::plain};
+  };
+  return {problem.n, problem.m, problem.k,        flipped(problem.b), flipped(problem.a),
+          problem.c, problem.m, problem.epilogue, problem.batch};
+}
+
+/// A B that is not in panels is added to C as few as four rows at a time. Past this depth, that
+/// chain of additions could round by more than own_terms.h allows.
+constexpr int64_t deepest_unpacked = 8192;
+
+/// Sums each part of the depth by itself, and then adds it to C.
+void multiply_in_parts(const VectorKernels& kernels, const Gemm& problem, BatchOffsets at,
+                       const Resources& resources) {
+  const Workspace::Scope scope(resources.workspace);
+  float* const sums = resources.workspace.take<float>(problem.m * problem.n).data();
+  float* const c = problem.c + at.c;
+  const auto [bias, residual, activation] = problem.epilogue;
+  const int64_t depth = even_part(problem.k, deepest_unpacked, panel_width);
+  for (int64_t first = 0; first < problem.k; first += depth) {
+    Gemm part{problem.m, problem.n, std::min(depth, problem.k - first), problem.a, problem.b,
+              sums,      problem.n};
+    part.a.data += at.a + element_index(problem.a, problem.m, 0, first);
+    part.b.data += at.b + element_index(problem.b, problem.k, first, 0);
+    if (first == 0) {
+      part.c = c;
+      part.c_stride = problem.c_stride;
+      part.epilogue = {bias, residual != nullptr ? residual + at.c : nullptr};
+    }
+    kernels.gemm(part, resources);
+    for (int64_t row = 0; first > 0 && row < problem.m; ++row) {
+      float* const y = c + row * problem.c_stride;
+      kernels.binary(Binary::add, {y}, {sums + row * problem.n}, y, problem.n);
+    }
+  }
+  if (activation.kind != Unary::Kind::identity)
+    kernels.routines().activate(activation, c, problem.m, problem.n, problem.c_stride);
+}
+
+}  // namespace
+
+void VectorKernels::gemm(const Gemm& problem, const Resources& resources) const {
+  if (problem.m == 0 || problem.n == 0) return;
+  if (problem.k == 0) return reference_kernels().gemm(problem, resources);
+  const FloatModeScope mode = flush_subnormals();
+  if (problem.k > deepest_unpacked && problem.b.layout != Layout::panels) {
+    if (problem.batch.empty()) multiply_in_parts(*this, problem, {}, resources);
+    for (const BatchOffsets& at : problem.batch) {
+      multiply_in_parts(*this, problem, at, resources);
+    }
+    return;
+  }
+  if (is_vector_product(problem)) return multiply_vector(routines_, problem, resources);
+  if (problem.n == 1 && problem.c_stride == 1 && problem.b.layout != Layout::panels &&
+      problem.epilogue.bias == nullptr && is_vector_product(mirrored(problem))) {
+    return multiply_vector(routines_, mirrored(problem), resources);
+  }
+  Product product{.m = problem.m,
+                  .n = problem.n,
+                  .a = Rows::of_matrix(problem.a.data, problem.m, problem.k, problem.a.stride),
+                  .b = problem.b,
+                  .c = problem.c,
+                  .c_stride = problem.c_stride,
+                  .epilogue = problem.epilogue,
+                  .batch = problem.batch};
+  const Workspace::Scope scope(resources.workspace);
+  if (problem.a.layout == Layout::transposed) straighten_a(routines_, problem, resources, product);
+  multiply(routines_, product, resources);
+}
+
+}  // namespace mi::kernels
