@@ -17,7 +17,7 @@ const KernelSet* kernels_on() {
 const KernelSet* avx512_kernels_for(const CpuFeatures& cpu) {
   if (cpu.zen == 4) return kernels_on<zen4_routines>();
   if (cpu.zen == 5) return kernels_on<zen5_routines>();
-  return cpu.amx ? kernels_on<xeon_routines>() : kernels_on<avx512_routines>();
+  return cpu.amx ? kernels_on<sapphire_rapids_routines>() : kernels_on<avx512_routines>();
 }
 #endif
 

@@ -10,14 +10,14 @@
 #include "mi/kernels/expression.h"
 #include "mi/kernels/kernel_set.h"
 #include "quantized/amx/amx_routines.h"
+#include "tuning.h"
 
 namespace mi::kernels {
 
-// The inner loops that are compiled once for each instruction set (vector/), and that the portable
-// loops around them (blocking/) call through a table.
+// The inner loops are templates in headers, and isa/ compiles them once for each instruction set.
+// The loops around them are portable, and call them through this table.
 
 inline constexpr int max_tile_rows = 8;
-inline constexpr int max_tile_vectors = 8;
 /// Rounding errors grow with the length of a chain of additions, so longer sums go in parts.
 inline constexpr int64_t longest_chain = 256;
 
@@ -53,7 +53,7 @@ struct Tile {
   int64_t b_row_step;
   int64_t b_panel_step;
   /// Whether a plain B is not in L2 yet. Wide tiles then fetch the columns that lie further on.
-  bool streams_b;
+  bool fetches_b_ahead;
   /// Only for `CopyingTiles`.
   float* copy_of_b;
 
@@ -158,22 +158,6 @@ struct RunningSoftmax {
   int64_t sum_rows;
 };
 
-/// The sizes that suit an instruction set and the caches of the CPUs that have it.
-struct Tuning {
-  /// Floats in a vector.
-  int lanes;
-  /// The width of the usual tile.
-  int tile_vectors;
-  /// The most rows that the registers hold, by the tile's vectors less one. May be 0.
-  std::array<int, max_tile_vectors> tile_rows;
-  /// A block of B has at most this many rows, and about this many floats.
-  int64_t block_depth;
-  int64_t block_size;
-  /// Intel's Xeons with AMX have 2 MiB of L2, wait far longer for L3 than AMD's cores do, and pay
-  /// for every prefetch, even of a line that they have.
-  bool is_xeon = false;
-};
-
 struct Routines {
   template <class... Args>
   using Routine = void (*)(Args...);
@@ -207,8 +191,8 @@ struct Routines {
   float (*reduce)(Binary, const float*, int64_t);
   Routine<int64_t, int64_t, const float*, int64_t, float*, int64_t> transpose;
 
-  /// Null for a CPU on which they would be slower.
-  const PairedRoutines* paired = nullptr;
+  /// Only for a tuning that pairs.
+  PairedRoutines paired;
   /// Only for tiles that have `multiply_strip`.
   StrassenRoutines strassen;
 };
@@ -216,7 +200,7 @@ struct Routines {
 // Each may only be used on a CPU that has its instructions.
 extern const Routines avx2_routines;
 extern const Routines avx512_routines;
-extern const Routines xeon_routines;
+extern const Routines sapphire_rapids_routines;
 extern const Routines zen4_routines;
 extern const Routines zen5_routines;
 extern const Routines neon_routines;

@@ -5,15 +5,11 @@
 namespace mi::kernels {
 namespace {
 
-// Heights of A from which other things than reading B set the pace.
-constexpr int64_t some_rows = 64;
-constexpr int64_t many_rows = 512;
-/// Half of the smallest L1.
-constexpr int64_t floats_in_l1 = 4096;
-
-/// Whether a tile is at most one panel, and so one cache line, wide.
-bool has_narrow_tiles(const Tuning& tuning) {
-  return tuning.tile_vectors * tuning.lanes <= panel_width;
+/// The first of the rules that `fits`, or null.
+template <class Rule, class Fits>
+const Rule* find_rule(const Rules<Rule>& rules, const Fits& fits) {
+  const Rule* const rule = std::ranges::find_if(rules, fits);
+  return rule != rules.end() ? rule : nullptr;
 }
 
 /// The widest tile that takes all rows at once, so that B is read only once, or else the usual one.
@@ -33,63 +29,63 @@ int64_t tallest_tile(const Tuning& tuning, const Product& product, int64_t colum
   return product.skips_zeros ? std::min(rows, most_listed_rows) : rows;
 }
 
-/// A plain B is read where it lies, a strip that fits in L1 at a time, unless it is too ragged for
-/// whole vectors, or so large and read so often that a copy costs nothing.
+/// A plain B is read where it lies, unless it is too ragged for whole vectors or a copy pays.
 bool needs_packing(const Tuning& tuning, const Product& product, int64_t k) {
+  // Reading a ragged B in place costs a block of its own for the last row.
+  constexpr int64_t most_rows_if_ragged = 64;
+  constexpr int64_t least_depth_if_ragged = 32;
   if (product.make_b || product.b.layout == Layout::transposed) return true;
   if (product.b.layout == Layout::panels) return false;
-  if (product.n % tuning.lanes != 0 && (product.m > some_rows || k < 32)) return true;
-  const int64_t size = k * product.b.stride;
-  if (tuning.is_xeon && product.m > 2 * some_rows && size > 4 * tuning.block_size) return true;
-  if (!has_narrow_tiles(tuning)) return product.m > many_rows && size > tuning.block_size;
-  // A strip of one cache line a row does not stay in L1, unless all of B does.
-  return product.m >
-         (size <= floats_in_l1 ? some_rows : tallest_tile(tuning, product, panel_width));
+  if (product.n % tuning.lanes != 0 &&
+      (product.m > most_rows_if_ragged || k < least_depth_if_ragged))
+    return true;
+  return std::ranges::any_of(tuning.packing, [&](const PackingRule& rule) {
+    return rule.rows.holds(product.m) && rule.size_of_b.holds(k * product.b.stride);
+  });
 }
 
-/// So that the copy reads long stretches.
-constexpr int64_t longest_copied_depth = 512;
-
-/// Each row of a plain B is a stream. Few rows of A wait for memory, which prefers few streams.
-int64_t depth_in_plain_b(const Tuning& tuning, const Product& product, bool packs) {
-  const int64_t blocks = product.a.depth * product.n / tuning.block_size;
-  if (tuning.is_xeon && blocks > 8 && product.m > 1 && product.m <= many_rows) {
-    if (packs) return 128;
-    return product.m <= 16 ? 32 : 64;
-  }
-  if (packs) {
-    if (!has_narrow_tiles(tuning) || product.m > 40) return longest_copied_depth;
-    if (blocks <= 32) return 128;  // B is small enough to stay in L3.
-    return product.m <= 12 ? 16 : 24;
-  }
-  if (!has_narrow_tiles(tuning)) return product.m == 1 ? 16 : 128;
-  if (product.m <= 2 || blocks > 128) return 8;
-  if (product.m < 4) return 16;
-  return product.m <= 16 && blocks > 0 ? 32 : 128;
+/// The most rows in a block of B.
+int64_t deepest_block(const Tuning& tuning, const Product& product, bool packs) {
+  // So that the copy reads long stretches.
+  constexpr int64_t deepest_copy = 512;
+  const int64_t most = packs ? std::min(tuning.block_depth, deepest_copy) : tuning.block_depth;
+  if (product.b.layout != Layout::plain || product.make_b) return most;
+  const DepthRule* const rule = find_rule(
+      packs ? tuning.depth_when_packed : tuning.depth_in_place, [&](const DepthRule& rule) {
+        return rule.rows.holds(product.m) && rule.size_of_b.holds(product.a.depth * product.n);
+      });
+  return rule != nullptr ? std::min(most, rule->depth) : most;
 }
 
-/// Under narrow tiles, a block is so few columns that a large A costs more to fetch than B does. On
-/// a Xeon, so is a product of one wide tile.
+/// Whether A costs more to fetch than B does.
 bool has_costly_a(const Tuning& tuning, const Product& product, int64_t k) {
-  // With fewer tiles than rows, each has to fetch several rows as one stretch.
-  const bool is_wide = product.n >= max_tile_rows * panel_width;
-  const bool is_dense = product.n >= 3 * panel_width && k > 64 && k <= tuning.block_depth &&
-                        product.a.axes[0].step == k;
   const bool is_float32_matrix = product.tiles == nullptr && product.a.run_offsets.size() == 1;
   if (!is_float32_matrix || product.m < many_rows) return false;
-  if (tuning.is_xeon) {
-    return product.n <= tuning.tile_vectors * tuning.lanes && product.a.axes[0].step == k &&
-           product.m * k > 2 * tuning.block_size;
-  }
-  return has_narrow_tiles(tuning) && product.m * k > 4 * tuning.block_size && (is_wide || is_dense);
+  return std::ranges::any_of(tuning.prefetching_a, [&](const PrefetchRule& rule) {
+    return rule.columns.holds(product.n) && rule.depth.holds(k) &&
+           rule.size_of_a.holds(product.m * k) &&
+           (!rule.needs_dense_a || product.a.axes[0].step == k);
+  });
+}
+
+/// Null unless B is swept.
+const SweepRule* sweep_of(const Tuning& tuning, const Product& product, int64_t block_depth,
+                          int64_t k) {
+  if (product.b.layout != Layout::plain || block_depth >= k) return nullptr;
+  return find_rule(tuning.sweeping, [&](const SweepRule& rule) {
+    return rule.rows.holds(product.m) && rule.block_depth.holds(block_depth) &&
+           (!rule.needs_more_columns_than_rows || product.m <= product.n);
+  });
 }
 
 /// Enough tasks for each product to even out the threads, each worth at least a few microseconds.
 int64_t wanted_tasks(const Tuning& tuning, const Product& product, int64_t k, int threads) {
-  const int64_t least_work = tuning.is_xeon ? 1 << 18 : 1 << 17;
+  constexpr int64_t tasks_for_each_thread = 16;
   if (threads == 1) return 1;
-  const int64_t work = std::max<int64_t>(product.m, 8) * product.n * k;
-  return std::clamp<int64_t>(work / least_work, 1, ceil_div(16 * threads, product.count()));
+  // Fewer rows than a tile has take as long as a whole one.
+  const int64_t work = std::max<int64_t>(product.m, max_tile_rows) * product.n * k;
+  return std::clamp<int64_t>(work / tuning.least_task, 1,
+                             ceil_div(tasks_for_each_thread * threads, product.count()));
 }
 
 }  // namespace
@@ -102,31 +98,24 @@ ProductBlocking::ProductBlocking(const Tuning& tuning, const Product& product, i
       is_ragged(!packs && product.b.layout == Layout::plain && product.n % tuning.lanes != 0),
       rows_outermost(!packs && product.m > product.n),
       fetches_a(has_costly_a(tuning, product, k)),
-      streams_b(!packs && product.b.layout == Layout::plain && k * product.n > tuning.block_size) {
+      fetches_b_ahead(!packs && product.b.layout == Layout::plain &&
+                      k * product.n > tuning.block_size) {
   int64_t tasks = wanted_tasks(tuning, product, k, threads);
   cut_depth(tuning, product);
-  // Short blocks of a plain B have to be wide, to be long streams.
-  const bool has_short_blocks = tuning.is_xeon ? product.m <= product.n && product.m <= many_rows
-                                               : has_narrow_tiles(tuning) && block_depth <= 32;
-  const bool is_streamed = has_short_blocks && product.b.layout == Layout::plain && block_depth < k;
-  cut_columns(tuning, product, is_streamed ? std::min<int64_t>(tasks, 2 * threads) : tasks);
-  if (is_streamed) tasks = tuning.is_xeon ? std::min<int64_t>(tasks, threads) : column_blocks;
+  const SweepRule* const sweep = sweep_of(tuning, product, block_depth, k);
+  cut_columns(tuning, product, sweep != nullptr ? std::min<int64_t>(tasks, 2 * threads) : tasks);
+  if (sweep != nullptr)
+    tasks = sweep->shares_rows ? std::min<int64_t>(tasks, threads) : column_blocks;
   cut_rows(tuning, product, tasks, threads);
-  // Wide tiles want their stack in L1. Narrow ones lose more to a call than to reading from L2.
-  if (has_narrow_tiles(tuning) && heights.count() > stack_tiles)
+  if (tuning.stacks_fill_l2 && heights.count() > stack_tiles)
     stack_tiles =
         std::max(stack_tiles, tuning.block_size / (heights.size(0) * (k + block_columns)));
 }
 
 void ProductBlocking::cut_depth(const Tuning& tuning, const Product& product) {
-  int64_t most = tuning.block_depth;
-  if (product.finish || product.rescaling != nullptr) {
-    most = k;  // C cannot hold integers.
-  } else if (product.b.layout == Layout::plain && !product.make_b) {
-    most = std::min(most, depth_in_plain_b(tuning, product, packs));
-  } else if (packs) {
-    most = std::min(most, longest_copied_depth);
-  }
+  // C cannot hold integers between blocks.
+  const bool has_integer_sums = product.finish || product.rescaling != nullptr;
+  const int64_t most = has_integer_sums ? k : deepest_block(tuning, product, packs);
   block_depth = even_part(product.a.depth, most,
                           product.a.depth % most_terms_at_once == 0 ? most_terms_at_once : 1);
   if (block_depth == product.a.depth) {
@@ -135,10 +124,11 @@ void ProductBlocking::cut_depth(const Tuning& tuning, const Product& product) {
 }
 
 void ProductBlocking::cut_columns(const Tuning& tuning, const Product& product, int64_t tasks) {
+  constexpr int64_t most_finished_columns = 256;  // So that finished sums fit in L1.
   int64_t most = tuning.block_size / (block_runs * block_depth);
-  if (tuning.is_xeon && packs && product.m > many_rows) most *= 2;  // Its L2 has room.
+  if (packs && product.m > many_rows) most *= tuning.tall_block_factor;
   if (fetches_a) most = std::max(most, max_tile_rows * tile_columns);
-  if (product.finish) most = std::min<int64_t>(most, 256);  // So that finished sums fit in L1.
+  if (product.finish) most = std::min(most, most_finished_columns);
   if (product.m <= product.n && !fetches_a) most = std::min(most, product.n / tasks);
   block_columns = even_part(product.n, most, tile_columns);
   column_blocks = ceil_div(product.n, block_columns);

@@ -4,7 +4,7 @@
 
 namespace mi::kernels {
 
-/// How a product is cut up. A block of B stays in L2 while the rows of A stream past it; a tile's
+/// How a product is cut up. A block of B stays in L2 while the rows of A pass by it; a tile's
 /// rows stay in L1 while it moves along the block. A task is some row tiles of one column block.
 ///
 /// Only the cuts along k change the rounding, and they do not depend on the number of threads.
@@ -30,8 +30,8 @@ class ProductBlocking {
   bool rows_outermost;
   /// Whether the tiles of a row fetch the next rows of A rather than the next block of B.
   bool fetches_a;
-  /// `Tile::streams_b`, for the first row of tiles that reads a block.
-  bool streams_b;
+  /// `Tile::fetches_b_ahead`, for the first row of tiles that reads a block.
+  bool fetches_b_ahead;
   /// A block is up to `block_runs` whole runs, or up to `block_depth` floats of one.
   int64_t block_runs = 1;
   int64_t block_depth = 0;

@@ -9,20 +9,20 @@ namespace mi::kernels {
 
 /// Calls `visit<count>(first, step)` for groups of `count` items at a distance of `step`.
 template <class Visit>
-MI_INLINE void for_each_in_streams(int64_t items, const Visit& visit) {
-  constexpr int streams = 4;
-  const int64_t step = items / streams;
+MI_INLINE void for_each_in_stretches(int64_t items, const Visit& visit) {
+  constexpr int stretches = 4;
+  const int64_t step = items / stretches;
   for (int64_t item = 0; item < step; ++item) {
-    visit.template operator()<streams>(item, step);
+    visit.template operator()<stretches>(item, step);
   }
-  for (int64_t item = streams * step; item < items; ++item) {
+  for (int64_t item = stretches * step; item < items; ++item) {
     visit.template operator()<1>(item, step);
   }
 }
 
 template <class Isa>
 [[gnu::flatten]] void add_rows(const float* x, const Matrix& b, int64_t k, int64_t n, float* y) {
-  for_each_in_streams(k, [&]<int count>(int64_t first, int64_t step) {
+  for_each_in_stretches(k, [&]<int count>(int64_t first, int64_t step) {
     Vec<Isa> factors[count];
     const float* rows[count];
     MI_UNROLL
@@ -43,7 +43,7 @@ template <class Isa>
 
 template <class Isa>
 [[gnu::flatten]] void add_dots(const float* x, const Matrix& b, int64_t k, int64_t n, float* y) {
-  for_each_in_streams(n, [&]<int count>(int64_t first, int64_t step) {
+  for_each_in_stretches(n, [&]<int count>(int64_t first, int64_t step) {
     Vec<Isa> sums[count] = {};
     for_each_vector<Isa>(k, [&](int64_t i, auto lanes) {
       const Vec<Isa> factor = lanes.load(x + i);

@@ -61,8 +61,8 @@ enum class Chore {
   prefetch_seldom,
   /// For a tile with nothing to fetch, which is 3% faster for not trying.
   none,
-  /// See `Tile::streams_b`.
-  stream_b,
+  /// See `Tile::fetches_b_ahead`.
+  fetch_b_ahead,
   /// See `CopyingTiles`.
   copy_b
 };
@@ -77,7 +77,7 @@ class MicroKernel {
       if (tile.terms != nullptr) return run_listed(tile);
     }
     if constexpr (is_wide_float32 && chore == Chore::prefetch) {
-      if (tile.streams_b) return With<Chore::stream_b>::run(tile);
+      if (tile.fetches_b_ahead) return With<Chore::fetch_b_ahead>::run(tile);
       if constexpr (is_large) {
         if (tile.prefetches_seldom) return With<Chore::prefetch_seldom>::run(tile);
         if (tile.prefetch_step == 0) return With<Chore::none>::run(tile);
@@ -374,7 +374,7 @@ class MicroKernel {
       b_row[v] = Arithmetic::part_of_b(
           load<Isa>(b + column / panel_width * panel_step + column % panel_width), part);
       if constexpr (copies_b) store<Isa>(copy_ + column, b_row[v]);
-      if constexpr (chore == Chore::stream_b)
+      if constexpr (chore == Chore::fetch_b_ahead)
         prefetch_to_l2(reinterpret_cast<uintptr_t>(b) + (2 * vectors + v) * sizeof(V));
     }
     if constexpr (copies_b) copy_ += panel_width;

@@ -1,11 +1,11 @@
-#include "gemm/product.h"
-
+// The ordinary method: loops over tasks, blocks and tiles, around the micro-kernel.
 #include <algorithm>
 #include <bit>
 
 #include "epilogue.h"
 #include "gemm/blocking.h"
 #include "gemm/blocks_of_b.h"
+#include "gemm/product.h"
 #include "gemm/skipping.h"
 #include "mi/core/arithmetic.h"
 
@@ -146,8 +146,8 @@ class Task {
             std::ranges::min(std::span(product_.short_chains + row, stack * height));
       const int64_t corner = at_.c + row * product_.c_stride + first_column_;
       tile_.row = row;
-      tile_.streams_b =
-          blocking_.streams_b && tile == first_tile_ && tile_.b_row_step != panel_width;
+      tile_.fetches_b_ahead =
+          blocking_.fetches_b_ahead && tile == first_tile_ && tile_.b_row_step != panel_width;
       if (goes_down) {
         tile_.steps = {.a = height * product_.a.axes[0].step,
                        .c = height * tile_.c_stride,
@@ -202,7 +202,7 @@ class Task {
   void multiply_tiles(int64_t width, int64_t height) {
     const auto lanes = static_cast<unsigned>(routines_.tuning.lanes);
     tile_.prefetches_seldom =
-        routines_.tuning.is_xeon && 4 * tile_.prefetch_step <= buffer_alignment;
+        routines_.tuning.prefetches_seldom && 4 * tile_.prefetch_step <= buffer_alignment;
     tiles_.kernels[(width - 1) >> std::countr_zero(lanes)][height - 1](tile_);
     tile_.prefetch += tile_.repeats * tile_.steps.prefetch;
   }
@@ -230,24 +230,6 @@ class Task {
 
 Rows Rows::of_matrix(const float* data, int64_t rows, int64_t columns, int64_t stride) {
   return {data, {{{rows, stride}, {}, {}, {}}}, one_run, columns};
-}
-
-void multiply(const Routines& routines, const Product& product, const Resources& resources) {
-  if (suits_amx(product)) return multiply_on_amx(routines, product, resources);
-  const bool is_float32 = product.tiles == nullptr && !product.make_b;
-  const bool pairs = is_float32 && suits_pairing(routines, product);
-  const bool takes_strassen = suits_strassen(routines, product);
-  const float usual_saving = pairs ? 0.15F : takes_strassen ? 0.06F : 0;
-  const bool has_panels = product.b.layout == Layout::panels || product.make_b;
-  if (has_panels && saving_by_skipping(product.tiles_of(routines), product.a, product.m,
-                                       product.n) > usual_saving) {
-    Product skipping = product;
-    skipping.skips_zeros = true;
-    return multiply_ordinarily(routines, skipping, resources);
-  }
-  if (pairs) return multiply_paired(routines, product, resources);
-  if (takes_strassen) return multiply_strassen(routines, product, resources);
-  multiply_ordinarily(routines, product, resources);
 }
 
 void multiply_ordinarily(const Routines& routines, const Product& product,

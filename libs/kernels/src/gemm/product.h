@@ -98,7 +98,7 @@ struct Product {
   }
 };
 
-/// Cuts a product into cache blocks and tiles, and shares them between threads.
+/// Multiplies by the method that suits the product, on all threads.
 void multiply(const Routines& routines, const Product& product, const Resources& resources);
 
 // The methods that `multiply` chooses between. Those that go past the FMA peak suit a product if
@@ -110,6 +110,9 @@ void multiply_ordinarily(const Routines& routines, const Product& product,
 /// The share of its time that a product with B in panels would save by `skips_zeros`, going by a
 /// sample of A.
 float saving_by_skipping(const Tiles& tiles, const Rows& a, int64_t m, int64_t n);
+/// Zero if B is not in panels.
+float saving_by_skipping(const Routines& routines, const Product& product);
+void multiply_skipping_zeros(const Routines& routines, Product product, const Resources& resources);
 
 bool suits_pairing(const Routines& routines, const Product& product);
 void multiply_paired(const Routines& routines, const Product& product, const Resources& resources);

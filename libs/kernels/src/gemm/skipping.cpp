@@ -36,6 +36,17 @@ float saving_by_skipping(const Tiles& tiles, const Rows& a, int64_t m, int64_t n
   return std::max(share_of_zeros(tiles, a, m) - overhead, 0.0F);
 }
 
+float saving_by_skipping(const Routines& routines, const Product& product) {
+  if (product.b.layout != Layout::panels && !product.make_b) return 0;
+  return saving_by_skipping(product.tiles_of(routines), product.a, product.m, product.n);
+}
+
+void multiply_skipping_zeros(const Routines& routines, Product product,
+                             const Resources& resources) {
+  product.skips_zeros = true;
+  multiply_ordinarily(routines, product, resources);
+}
+
 Skipper::Skipper(const Tiles& tiles, const Product& product, const ProductBlocking& blocking,
                  Workspace& workspace)
     : tiles_(&tiles), keeps_lists_(blocking.column_blocks > 1) {

@@ -6,7 +6,7 @@
 
 namespace mi::kernels {
 
-constinit const Routines avx2_routines = routines_for<Avx2>("avx2", 256 << 10);
+constinit const Routines avx2_routines = routines_for<Avx2>("avx2", narrow_tuning());
 
 }  // namespace mi::kernels
 

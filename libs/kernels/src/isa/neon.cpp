@@ -6,7 +6,7 @@
 
 namespace mi::kernels {
 
-constinit const Routines neon_routines = routines_for<Neon>("neon", 256 << 10);
+constinit const Routines neon_routines = routines_for<Neon>("neon", narrow_tuning());
 
 }  // namespace mi::kernels
 

@@ -6,24 +6,21 @@
 #include "elementwise/expression_kernel.h"
 #include "elementwise/rows.h"
 #include "gemm/matrix_vector.h"
+#include "gemm/paired/paired_kernel.h"
 #include "gemm/strassen/strip_kernel.h"
 #include "gemm/tile_tables.h"
 
 namespace mi::kernels {
 
-/// Every routine, compiled for `Isa`, whose CPUs have at least `l2_size` bytes of L2 for each core.
+/// Every routine but the paired product's, compiled for `Isa`.
 template <class Isa>
-constexpr Routines routines_for(std::string_view name, int64_t l2_size,
-                                const PairedRoutines* paired = nullptr) {
-  constexpr int tile_vectors = Isa::registers / 8;
-  const int64_t block_size = l2_size / 2 / sizeof(float);
+constexpr Routines routines_for(std::string_view name, Tuning tuning) {
+  tuning.lanes = Isa::lanes;
+  tuning.tile_vectors = Isa::registers / 8;
+  tuning.tile_rows = tile_rows_for<Isa>();
   return {
       .name = name,
-      .tuning = {.lanes = Isa::lanes,
-                 .tile_vectors = tile_vectors,
-                 .tile_rows = tile_rows_for<Isa>(),
-                 .block_depth = block_size / 64,
-                 .block_size = block_size},
+      .tuning = tuning,
       .tiles = tiles_for<Isa, FloatArithmetic<Isa>>(),
       .copying_tiles = copying_tiles_for<Isa>(),
       .add_vector_product = add_vector_product<Isa>,
@@ -41,13 +38,15 @@ constexpr Routines routines_for(std::string_view name, int64_t l2_size,
       .normalize = normalize<Isa>,
       .reduce = reduce<Isa>,
       .transpose = transpose<Isa>,
-      .paired = paired,
       .strassen = strassen_routines_for<Isa>(),
   };
 }
 
-constexpr Routines tuned_for_xeon(Routines routines) {
-  routines.tuning.is_xeon = true;
+/// For a tuning that pairs.
+template <class Isa>
+constexpr Routines pairing_routines_for(std::string_view name, const Tuning& tuning) {
+  Routines routines = routines_for<Isa>(name, tuning);
+  routines.paired = paired_routines_for<Isa>();
   return routines;
 }
 

@@ -30,7 +30,7 @@ template <class Isa, int bits>
     first_scale[v] = panel * row.blocks * panel_width + column % panel_width;
     words[v] = row.b.words + panel * row.blocks * block_words * panel_width + column % panel_width;
   }
-  // A panel is too short a stream for the hardware, so the next columns are fetched by hand.
+  // A panel is too short a stretch for the hardware, so the next columns are fetched by hand.
   uintptr_t ahead = reinterpret_cast<uintptr_t>(words[0]) + columns * row.blocks * block_words * 4;
 
   V totals[blockwise_vectors] = {};

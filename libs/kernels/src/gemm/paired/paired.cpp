@@ -123,7 +123,7 @@ class alignas(buffer_alignment) Worker {
         rows[i] = block_of(cursor.next(), copies + i * staged_row_size);
       }
       staged.fullness[tile - first_tile_] =
-          routines_.paired->stage_rows(rows, depth_, copies, staged.factors + done);
+          routines_.paired.stage_rows(rows, depth_, copies, staged.factors + done);
     }
   }
 
@@ -171,7 +171,7 @@ class alignas(buffer_alignment) Worker {
         row_step = panel_width;
       }
       fullness = std::min(
-          fullness, routines_.paired->stage_panel(source, row_step, depth_, copy, columns_[panel]));
+          fullness, routines_.paired.stage_panel(source, row_step, depth_, copy, columns_[panel]));
     }
     return fullness;
   }
@@ -240,7 +240,7 @@ class alignas(buffer_alignment) Worker {
       prefetcher.aim(tile);
       prefetch_rows(tile.c, height, width, tile.c_stride);
       const Pairing pairing = pairing_for(rows.fullness[number - first_tile_], fullness);
-      routines_.paired->tiles[static_cast<int>(pairing)][panels - 1][height == paired_rows ? 1 : 0](
+      routines_.paired.tiles[static_cast<int>(pairing)][panels - 1][height == paired_rows ? 1 : 0](
           tile);
       if (is_last && activation_.has_rest()) {
         routines_.activate(activation_.rest, tile.c, height, width, product_.c_stride);
@@ -279,8 +279,9 @@ bool suits_pairing(const Routines& routines, const Product& product) {
   // steps of k.
   const auto share = [](int64_t size) { return 10 / static_cast<float>(size); };
   const float overhead = share(product.m) + share(product.n) + share(std::min(k, paired_depth));
-  return routines.paired != nullptr && product.n >= routines.paired->least_columns &&
-         overhead < routines.paired->most_overhead;
+  const PairingRule& rule = routines.tuning.pairing;
+  const bool is_float32 = product.tiles == nullptr && !product.make_b;
+  return is_float32 && product.n >= rule.least_columns && overhead < rule.most_overhead;
 }
 
 void multiply_paired(const Routines& routines, const Product& product, const Resources& resources) {

@@ -253,9 +253,8 @@ class PairedKernel {
 };
 
 template <class Isa>
-constexpr PairedRoutines paired_routines_for(int64_t least_columns, float most_overhead) {
-  PairedRoutines routines{least_columns, most_overhead, Staging<Isa>::stage_rows,
-                          Staging<Isa>::stage_panel};
+constexpr PairedRoutines paired_routines_for() {
+  PairedRoutines routines{Staging<Isa>::stage_rows, Staging<Isa>::stage_panel};
   [&]<int... i>(std::integer_sequence<int, i...>) {
     ((routines.tiles[i / 6][i / 2 % 3][i % 2] =
           PairedKernel<Isa, paired_rows - 1 + i % 2, i / 2 % 3 + 1,

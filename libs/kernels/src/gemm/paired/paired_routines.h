@@ -78,9 +78,6 @@ struct PairedTile {
 
 /// For vectors of 16 floats.
 struct PairedRoutines {
-  /// When pairing pays: with this many columns, and staging at most this share of the work.
-  int64_t least_columns;
-  float most_overhead;
   /// Stages `depth` floats of each row, padded to whole vectors; they may be there already. Gives
   /// the fullness of the emptiest row that is not all zeros.
   float (*stage_rows)(const std::array<const float*, paired_rows>& rows, int64_t depth,

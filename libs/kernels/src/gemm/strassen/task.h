@@ -11,7 +11,7 @@ inline constexpr int64_t task_units = 2;
 inline constexpr int64_t deepest_slab = 12288;
 
 /// The left factors of a slab of rows are staged for all of k. A task multiplies them by a few
-/// units. For each block of depth and each product, a strip of B stays in L1 while the slab streams
+/// units. For each block of depth and each product, a strip of B stays in L1 while the slab moves
 /// past it. Nothing that changes the rounding depends on the number of threads.
 struct StrassenBlocking {
   StrassenBlocking(const Product& product, int64_t k, int threads)

@@ -1,5 +1,5 @@
 // Products on AMX. A task is a block of rows by a block of columns, over the whole depth, and both
-// operands stream from L2. No cut changes a sum.
+// operands come from L2. No cut changes a sum.
 
 #include <algorithm>
 

@@ -1,0 +1,35 @@
+// Chooses how a product is multiplied. docs/gemm.md describes each method.
+#include "gemm/product.h"
+
+namespace mi::kernels {
+namespace {
+
+enum class Method { ordinary, skipping_zeros, strassen, paired, amx };
+
+/// The share of the ordinary time that a method usually saves, which skipping zeros has to beat.
+constexpr float saving_by_strassen = 0.06F;
+constexpr float saving_by_pairing = 0.15F;
+
+Method choose_method(const Routines& routines, const Product& product) {
+  if (suits_amx(product)) return Method::amx;
+  const float by_skipping = saving_by_skipping(routines, product);
+  if (suits_pairing(routines, product))
+    return by_skipping > saving_by_pairing ? Method::skipping_zeros : Method::paired;
+  if (suits_strassen(routines, product))
+    return by_skipping > saving_by_strassen ? Method::skipping_zeros : Method::strassen;
+  return by_skipping > 0 ? Method::skipping_zeros : Method::ordinary;
+}
+
+}  // namespace
+
+void multiply(const Routines& routines, const Product& product, const Resources& resources) {
+  switch (choose_method(routines, product)) {
+    case Method::ordinary: return multiply_ordinarily(routines, product, resources);
+    case Method::skipping_zeros: return multiply_skipping_zeros(routines, product, resources);
+    case Method::strassen: return multiply_strassen(routines, product, resources);
+    case Method::paired: return multiply_paired(routines, product, resources);
+    case Method::amx: return multiply_on_amx(routines, product, resources);
+  }
+}
+
+}  // namespace mi::kernels
