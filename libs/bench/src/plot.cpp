@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "mi/bench/formats.h"
-#include "mi/core/names.h"
+#include "mi/report/svg.h"
 
 namespace mi::bench {
 namespace {
@@ -20,15 +19,6 @@ constexpr double panel_gap = 64;
 /// Okabe and Ito's palette, which stays distinct for colour-blind readers.
 constexpr std::array colors = {"#0072b2", "#56b4e9", "#e69f00", "#009e73",
                                "#cc79a7", "#d55e00", "#f0e442", "#000000"};
-
-/// The step between about five ticks: 1, 2 or 5 times a power of ten.
-double tick_step(double largest) {
-  const double power = std::pow(10.0, std::floor(std::log10(largest / 6)));
-  for (const double multiple : {1, 2, 5}) {
-    if (largest / (multiple * power) <= 6) return multiple * power;
-  }
-  return 10 * power;
-}
 
 /// Products are compared by speed, because their sizes differ, and models by time.
 double bar_value(const Entry& entry) {
@@ -56,19 +46,15 @@ class Plot {
   std::string draw() {
     draw_heading();
     for (size_t subject = 0; subject < subjects_.size(); ++subject) {
-      text(margin + label_width_, group_top(subject) + group_height() / 2 + 4, subjects_[subject],
-           R"(text-anchor="end")");
+      svg_.text(margin + label_width_, group_top(subject) + group_height() / 2 + 4,
+                subjects_[subject], R"(text-anchor="end")");
     }
     double left = margin + label_width_ + 8;
     for (const auto& [threads, peak] : results_.peak_gflops) {
       draw_panel(left, threads, peak);
       left += axis_length + panel_gap;
     }
-    return fmt::format(
-        R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0:.0f}" height="{1:.0f}" )"
-        R"(viewBox="0 0 {0:.0f} {1:.0f}" font-family="sans-serif" font-size="12" fill="#222">)"
-        "\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{2}</svg>\n",
-        std::max(left, heading_width_), bottom() + line_height + margin, body_);
+    return svg_.document(std::max(left, heading_width_), bottom() + line_height + margin, 12);
   }
 
  private:
@@ -79,31 +65,22 @@ class Plot {
   }
   double bottom() const { return group_top(subjects_.size()) - group_gap / 2; }
 
-  void text(double x, double y, std::string_view words, std::string_view style = "") {
-    body_ +=
-        fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}</text>\n", x, y, style, xml_text(words));
-  }
-
   void bar(double x, double y, double length, size_t backend) {
-    body_ += fmt::format(
-        "<rect x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"{}\" fill=\"{}\"/>\n", x, y,
-        length, bar_height - 1, colors[backend % colors.size()]);
+    svg_.rectangle(x, y, length, bar_height - 1, colors[backend % colors.size()]);
   }
 
-  void upright(double x, std::string_view style) {
-    body_ += fmt::format("<path d=\"M{:.1f} {:.1f}V{:.1f}\" {}/>\n", x, top(), bottom(), style);
-  }
+  void upright(double x, std::string_view style) { svg_.line(x, top(), x, bottom(), style); }
 
   void draw_heading() {
     const std::string title = fmt::format("{} on {}", measure_of(gemm_precision_), results_.cpu);
-    text(margin, margin + 10, title, R"(font-size="14" font-weight="bold")");
+    svg_.text(margin, margin + 10, title, R"(font-size="14" font-weight="bold")");
     heading_width_ = 2 * margin + 1.2 * character_width * std::ssize(title);
     for (size_t i = 0; i < results_.backends.size(); ++i) {
       const auto& [name, version] = results_.backends[i];
       const std::string label = fmt::format("{}: {}", name, version);
       const double y = margin + line_height * (i + 1) + 4;
       bar(margin, y, 18, i);
-      text(margin + 24, y + 9, label);
+      svg_.text(margin + 24, y + 9, label);
       heading_width_ = std::max(heading_width_, 4 * margin + character_width * std::ssize(label));
     }
   }
@@ -115,18 +92,18 @@ class Plot {
       if (entry.threads == threads || !entry.gemm) largest = std::max(largest, bar_value(entry));
     }
     const double scale = axis_length / largest;
-    text(left, top() - 8, fmt::format("{} thread{}", threads, threads == 1 ? "" : "s"),
-         R"(font-weight="bold")");
-    const double step = tick_step(largest);
+    svg_.text(left, top() - 8, fmt::format("{} thread{}", threads, threads == 1 ? "" : "s"),
+              R"(font-weight="bold")");
+    const double step = report::tick_interval(largest, 6);
     for (int tick = 0; tick * step <= largest; ++tick) {
       const double x = left + tick * step * scale;
       upright(x, R"(stroke="#ddd")");
-      text(x, bottom() + 14, fmt::format("{:g}", tick * step), R"(text-anchor="middle")");
+      svg_.text(x, bottom() + 14, fmt::format("{:g}", tick * step), R"(text-anchor="middle")");
     }
     if (shows_peak) {
       upright(left + peak * scale, R"(stroke="#999" stroke-dasharray="4 3")");
-      text(left + peak * scale, top() - 8, fmt::format("CPU peak {:.0f}", peak),
-           R"(text-anchor="middle" fill="#666")");
+      svg_.text(left + peak * scale, top() - 8, fmt::format("CPU peak {:.0f}", peak),
+                R"(text-anchor="middle" fill="#666")");
     }
     for (const Entry& entry : results_.entries) {
       if (entry.threads == threads) draw_entry(entry, left, scale);
@@ -142,9 +119,9 @@ class Plot {
     const double value = bar_value(entry);
     bar(left, y, value * scale, backend);
     const bool estimated = entry.gemm && entry.gemm->is_estimate();
-    text(left + value * scale + 3, y + 8.5,
-         fmt::format("{}{:.{}g}", estimated ? "~" : "", value, value < 999 ? 3 : 6),
-         R"(font-size="9")");
+    svg_.text(left + value * scale + 3, y + 8.5,
+              fmt::format("{}{:.{}g}", estimated ? "~" : "", value, value < 999 ? 3 : 6),
+              R"(font-size="9")");
   }
 
   const Results& results_;
@@ -153,7 +130,7 @@ class Plot {
   std::optional<Precision> gemm_precision_;
   double label_width_ = 0;
   double heading_width_ = 0;
-  std::string body_;
+  report::Svg svg_;
 };
 
 }  // namespace

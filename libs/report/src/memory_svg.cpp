@@ -1,12 +1,11 @@
 #include <algorithm>
-#include <cmath>
 
 #include "edges.h"
 #include "escape.h"
 #include "kinds.h"
-#include "mi/core/names.h"
 #include "mi/core/units.h"
 #include "mi/report/plan.h"
+#include "mi/report/svg.h"
 
 namespace mi::report {
 namespace {
@@ -19,6 +18,8 @@ constexpr double height = 520;
 constexpr double letter_width = 6.4;
 constexpr double line_height = 13;
 
+constexpr std::string_view centred = R"(text-anchor="middle")";
+
 /// Turns steps and offsets into pixels.
 struct Scale {
   double steps;
@@ -28,54 +29,38 @@ struct Scale {
   double y(double offset) const { return top + height * offset / bytes; }
 };
 
-std::string text_at(double x, double y, std::string_view anchor, std::string_view text) {
-  return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" text-anchor=\"{}\">{}</text>\n", x, y, anchor,
-                     xml_text(text));
-}
-
-/// 1, 2 or 5 times a power of ten, which divides `range` into at most a dozen parts.
-double tick_interval(double range) {
-  const double power = std::pow(10, std::floor(std::log10(std::max(range / 12, 1.0))));
-  for (const double factor : {1, 2, 5}) {
-    if (range / (factor * power) <= 12) return factor * power;
-  }
-  return 10 * power;
-}
-
-std::string axes(const Scale& scale) {
-  std::string svg;
-  const double bytes_apart = tick_interval(scale.bytes);
+void draw_axes(const Scale& scale, Svg& svg) {
+  constexpr int most_ticks = 12;
+  const double bytes_apart = std::max(tick_interval(scale.bytes, most_ticks), 1.0);
   for (int tick = 0; tick * bytes_apart <= scale.bytes; ++tick) {
     const double y = scale.y(tick * bytes_apart);
-    svg += fmt::format("<path d=\"M{} {:.1f}h{}\" stroke=\"#dddddd\"/>\n", left, y, width);
-    svg += text_at(left - 8, y + 4, "end", format_bytes(tick * bytes_apart));
+    svg.line(left, y, left + width, y, R"(stroke="#dddddd")");
+    svg.text(left - 8, y + 4, format_bytes(tick * bytes_apart), R"(text-anchor="end")");
   }
-  const auto steps_apart = static_cast<int64_t>(tick_interval(scale.steps));
+  const auto steps_apart = std::max<int64_t>(tick_interval(scale.steps, most_ticks), 1);
   for (int64_t step = 0; step < scale.steps; step += steps_apart) {
-    svg += text_at(scale.x(step + 0.5), top + height + 18, "middle", std::to_string(step));
+    svg.text(scale.x(step + 0.5), top + height + 18, std::to_string(step), centred);
   }
-  svg += text_at(left + width / 2, top + height + 38, "middle", "step");
-  svg += fmt::format("<g transform=\"translate(16 {}) rotate(-90)\">{}</g>\n", top + height / 2,
-                     text_at(0, 0, "middle", "offset"));
-  return svg + fmt::format(
-                   "<rect x=\"{}\" y=\"{}\" width=\"{}\" height=\"{}\" fill=\"none\" "
-                   "stroke=\"#555555\"/>\n",
-                   left, top, width, height);
+  svg.text(left + width / 2, top + height + 38, "step", centred);
+  svg.upright_text(16, top + height / 2, "offset", centred);
+  svg.rectangle(left, top, width, height, "none", R"(stroke="#555555")");
 }
 
 /// The size, and as much of the name as there is room for, across or upright.
-std::string caption(const std::string& name, int64_t size, double x, double y, double across,
-                    double down) {
+void draw_caption(const std::string& name, int64_t size, double x, double y, double across,
+                  double down, Svg& svg) {
   constexpr size_t shortest_name = 16;
   std::string text = format_bytes(size);
   const auto room = static_cast<size_t>(std::max(across, down) / letter_width);
-  if (std::min(across, down) < line_height || room <= text.size()) return "";
+  if (std::min(across, down) < line_height || room <= text.size()) return;
   if (room >= text.size() + 2 + std::min(name.size(), shortest_name)) {
     text += "  " + shortened(name, room - text.size() - 2);
   }
-  return fmt::format("<g transform=\"translate({:.1f} {:.1f}) rotate({})\">{}</g>\n",
-                     x + across / 2, y + down / 2, text.size() * letter_width <= across ? 0 : -90,
-                     text_at(0, 4, "middle", text));
+  if (text.size() * letter_width <= across) {
+    svg.text(x + across / 2, y + down / 2 + 4, text, centred);
+  } else {
+    svg.upright_text(x + across / 2 + 4, y + down / 2, text, centred);
+  }
 }
 
 Kind kind_of_buffer(const Graph& graph, const Buffer& buffer) {
@@ -83,7 +68,7 @@ Kind kind_of_buffer(const Graph& graph, const Buffer& buffer) {
   return kind_of_operator(graph.producer(buffer.values.front()).op);
 }
 
-std::string rectangle(const Graph& graph, const Buffer& buffer, const Scale& scale) {
+void draw_buffer(const Graph& graph, const Buffer& buffer, const Scale& scale, Svg& svg) {
   const double x = scale.x(buffer.first_step);
   const double y = scale.y(buffer.offset);
   const double across = scale.x(buffer.last_step + 1.0) - x;
@@ -92,30 +77,25 @@ std::string rectangle(const Graph& graph, const Buffer& buffer, const Scale& sca
   const std::string details =
       fmt::format("{}: {} at {}, steps {} to {}", join(names), format_bytes(buffer.size),
                   buffer.offset, buffer.first_step, buffer.last_step);
-  return fmt::format(
-             "<rect x=\"{:.2f}\" y=\"{:.2f}\" width=\"{:.2f}\" height=\"{:.2f}\" fill=\"{}\" "
-             "stroke=\"#444444\" stroke-width=\"0.5\"><title>{}</title></rect>\n",
-             x, y, across, down, style_of(kind_of_buffer(graph, buffer)).fill, xml_text(details)) +
-         caption(names.empty() ? "" : names.front(), buffer.size, x, y, across, down);
+  svg.rectangle(x, y, across, down, style_of(kind_of_buffer(graph, buffer)).fill,
+                R"(stroke="#444444" stroke-width="0.5")", details);
+  draw_caption(names.empty() ? "" : names.front(), buffer.size, x, y, across, down, svg);
 }
 
-std::string legend(const PlannedRun& run) {
+void draw_legend(const PlannedRun& run, Svg& svg) {
   std::vector<Kind> kinds;
   for (const Buffer& buffer : run.plan.buffers) {
     const Kind kind = kind_of_buffer(run.engine.graph(), buffer);
     if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
   }
-  std::string svg = text_at(left, top - 14, "start", "made by:");
+  svg.text(left, top - 14, "made by:");
   double x = left + 64;
   for (const Kind kind : kinds) {
     const Style& style = style_of(kind);
-    svg += fmt::format(
-        "<rect x=\"{:.1f}\" y=\"{}\" width=\"12\" height=\"12\" fill=\"{}\" stroke=\"#444444\"/>\n",
-        x, top - 24, style.fill);
-    svg += text_at(x + 17, top - 14, "start", style.name);
+    svg.rectangle(x, top - 24, 12, 12, style.fill, R"(stroke="#444444")");
+    svg.text(x + 17, top - 14, style.name);
     x += 34 + style.name.size() * letter_width;
   }
-  return svg;
 }
 
 }  // namespace
@@ -124,21 +104,18 @@ std::string memory_svg(const PlannedRun& run) {
   const Plan& plan = run.plan;
   const Scale scale = {std::max<double>(plan.steps.size(), 1),
                        std::max<double>(plan.arena_size, 1)};
-  std::string svg = fmt::format(
-      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" viewBox=\"0 0 {0} "
-      "{1}\" font-family=\"Helvetica,Arial,sans-serif\" font-size=\"11\">\n"
-      "<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n",
-      left + width + 20, top + height + 50);
   const std::string title =
       fmt::format("An arena of {} holds {} buffers over {} steps{}", format_bytes(plan.arena_size),
                   plan.buffers.size(), plan.steps.size(),
                   plan.continues_at ? "; the rest is planned as it runs" : "");
-  svg += fmt::format("<g font-size=\"16\">{}</g>\n", text_at(left, 28, "start", title));
-  svg += legend(run) + axes(scale);
+  Svg svg;
+  svg.text(left, 28, title, R"(font-size="16")");
+  draw_legend(run, svg);
+  draw_axes(scale, svg);
   for (const Buffer& buffer : plan.buffers) {
-    svg += rectangle(run.engine.graph(), buffer, scale);
+    draw_buffer(run.engine.graph(), buffer, scale, svg);
   }
-  return svg + "</svg>\n";
+  return svg.document(left + width + 20, top + height + 50, 11);
 }
 
 }  // namespace mi::report
