@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from onnx import TensorProto, helper
 from support.onnx_models import graph, model, node, random_floats, value
 from support.tools import Tool
 
@@ -231,6 +232,21 @@ def checked_blocks():
     return proto, {"x": random_floats(2, 90)}
 
 
+def packed_table():
+    """An embedding of int4 with zero points, three to a row, which the importer packs into int8."""
+    blocks = {"domain": "com.microsoft", "block_size": 16}
+    nodes = [node("GatherBlockQuantized", "table ids scales zero_points", "y", **blocks)]
+    inputs = [value("ids", [4], np.int64)]
+    proto = model(nodes, inputs, {"y": None}, random_weights(scales=(5, 3)), opset=21)
+    for name, numbers in {
+        "table": integers(7, 5, 48) - 1,
+        "zero_points": integers(3, 5, 3),
+    }.items():
+        tensor = helper.make_tensor(name, TensorProto.INT4, numbers.shape, numbers.ravel())
+        proto.graph.initializer.append(tensor)
+    return proto, {"ids": np.int64([4, 0, 2, -2])}
+
+
 def keep(build, *flags):
     path = Path(__file__).with_name(f"{build.__name__}.mi")
     if path.exists():
@@ -251,4 +267,5 @@ if __name__ == "__main__":
     keep(head_ranges)
     keep(byte_layers)
     keep(checked_blocks)
+    keep(packed_table)
     keep(bfloat16, "--precision", "bf16")
