@@ -113,6 +113,8 @@ void declare(cli::Flags& flags, Request& request) {
                             "A .mi, ONNX or PNNX file; - is standard input");
   declare_views(flags, request);
   declare_forms(flags, request);
+  flags.toggle("--all-nodes", request.dot.all_nodes,
+               "Draw every node; by default repeated layers are drawn once");
   flags.option("--around", "NODE", request.dot.around,
                "Draw only what is near this node or tensor");
   flags.at_least("--hops", "N", request.dot.hops, 0, "How many edges away is near; 2 by default");
@@ -121,14 +123,14 @@ void declare(cli::Flags& flags, Request& request) {
   flags.option("--heat", "TRACE", request.trace, "Colour by the times from mi-run --trace");
   flags.option("--backend", "NAME", request.engine.backend, "The backend to plan for");
   flags.at_least("--threads", "N", request.engine.threads, 1,
-                 "The threads to plan streams for (default: all that can run)");
+                 "The threads to plan parallel branches for (default: all that can run)");
   flags.option("-o,--output", "FILE", request.output,
                "Write here; a name that ends in .svg, .png or .pdf gets a picture");
   cli::add_model_flags(flags, request.load);
   cli::add_cut_flags(flags, request.load);
   flags.example("mi-inspect resnet50.mi");
   flags.example("mi-inspect resnet50.onnx -O0 --topo | cut -f3 | sort | uniq -c");
-  flags.example("mi-inspect bert.mi --collapse 2 -o bert.svg");
+  flags.example("mi-inspect bert.mi -o bert.svg");
   flags.example("mi-inspect bert.mi --memory --svg --dim length=128 -o memory.svg");
   flags.example("mi-inspect old.mi --diff new.mi");
 }
@@ -150,8 +152,11 @@ Status complete(const cli::Flags& flags, Request& request) {
   }
   MI_TRY(follow_output_name(request));
   const bool draws = request.form == Form::dot;
-  MI_TRY(check_needs(flags, {"--around", "--collapse", "--heat"}, draws,
+  MI_TRY(check_needs(flags, {"--all-nodes", "--around", "--collapse", "--heat"}, draws,
                      "--dot, or -o with the name of a picture"));
+  if (request.dot.all_nodes && (request.dot.around || request.dot.collapse)) {
+    return usage_error("--all-nodes does not go with --around or --collapse, which draw fewer");
+  }
   MI_TRY(check_needs(flags, {"--hops"}, flags.given("--around"), "--around"));
   return check_needs(flags, {"--backend", "--threads"}, view == View::plan || view == View::memory,
                      "--plan or --memory");

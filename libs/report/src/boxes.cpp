@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "mi/core/units.h"
 #include "mi/io/json_writer.h"
@@ -114,6 +115,15 @@ std::vector<std::string> commonest_operators(const Graph& graph, const std::vect
   return items;
 }
 
+/// "past.*.key", "past.*.value"
+std::vector<std::string> name_patterns(const Graph& graph, const std::vector<ValueId>& ids) {
+  std::set<std::string> patterns;
+  for (const ValueId id : ids) {
+    patterns.insert(without_numbers(graph.value(id).name));
+  }
+  return {patterns.begin(), patterns.end()};
+}
+
 }  // namespace
 
 Box node_box(const Graph& graph, const Node& node) {
@@ -140,24 +150,38 @@ Box node_box(const Graph& graph, const Node& node) {
   return box;
 }
 
-Box group_box(const Survey& survey, const Group& group) {
+Box group_box(const Graph& graph, const Group& group) {
   Box box = {Kind::scope, group.scope.empty() ? "(top level)" : group.scope};
+  for (const NodeId id : group.nodes) {
+    if (find_operator(graph.node(id).op) == nullptr) box.fill = style_of(Kind::unsupported).fill;
+  }
+  box.lines.push_back(join(commonest_operators(graph, group.nodes)));
+  return box;
+}
+
+void add_costs(const Survey& survey, const Group& group, Box& box) {
   double parameters = 0;
   double flops = 0;
   for (const NodeId id : group.nodes) {
     parameters += survey.cost(id).parameters;
     flops += survey.cost(id).flops.value_or(0);
-    if (find_operator(survey.graph.node(id).op) == nullptr)
-      box.fill = style_of(Kind::unsupported).fill;
   }
-  box.lines.push_back(join(commonest_operators(survey.graph, group.nodes)));
   std::vector<std::string> costs;
   if (parameters > 0) costs.push_back(format_count(parameters) + " parameters");
   if (flops > 0) costs.push_back(format_count(flops) + " FLOPs");
   if (!costs.empty()) box.lines.push_back(join(costs));
-  return box;
 }
 
 Box port_box(Kind kind, const Value& value) { return {kind, value.name}; }
+
+Box bundle_box(const Graph& graph, const Bundle& bundle) {
+  const auto& [inputs, outputs] = bundle;
+  Box box = {Kind::cache, fmt::format("cache: {} in, {} out", inputs.size(), outputs.size())};
+  if (outputs.empty()) box = {Kind::input, fmt::format("{} inputs", inputs.size())};
+  if (inputs.empty()) box = {Kind::output, fmt::format("{} outputs", outputs.size())};
+  add_wrapped(name_patterns(graph, inputs), ", ", box);
+  add_wrapped(name_patterns(graph, outputs), ", ", box);
+  return box;
+}
 
 }  // namespace mi::report

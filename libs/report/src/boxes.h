@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "grouping.h"
+#include "folding.h"
 #include "kinds.h"
 #include "mi/report/survey.h"
 
@@ -27,10 +27,16 @@ struct Box {
 /// The operator, the name, the attributes that are not at their defaults, and the weights.
 Box node_box(const Graph& graph, const Node& node);
 
-/// The scope, its commonest operators and its costs.
-Box group_box(const Survey& survey, const Group& group);
+/// The scope and its commonest operators.
+Box group_box(const Graph& graph, const Group& group);
+
+/// Adds a line with the parameters and FLOPs of a group of the survey's own graph.
+void add_costs(const Survey& survey, const Group& group, Box& box);
 
 /// An input or output of a graph.
 Box port_box(Kind kind, const Value& value);
+
+/// The names, with a star for each number, and how many tensors they stand for.
+Box bundle_box(const Graph& graph, const Bundle& bundle);
 
 }  // namespace mi::report

@@ -36,9 +36,13 @@ struct Level {
   const Graph& graph;
   /// Gives the types on the arrows: `graph` itself, or a clone with other sizes.
   const Graph& typed;
+  Folding folding;
   /// By the index of the node.
   std::vector<std::optional<size_t>> node_boxes;
   std::map<ValueId, size_t> input_boxes;
+  /// Only of the outputs that are in bundles.
+  std::map<ValueId, size_t> output_boxes;
+  std::set<size_t> bundle_boxes;
   /// The values that flow from one box to another: none, for an ordering edge.
   std::map<std::pair<size_t, size_t>, std::set<ValueId>> arrows;
   /// How many arrows carry each value.
@@ -61,26 +65,35 @@ struct Level {
     return std::ranges::max(values, {},
                             [&](ValueId id) { return std::pair(!is_broadcast(id), rank(id)); });
   }
-};
 
-std::vector<Group> one_group_each(const std::vector<NodeId>& nodes) {
-  std::vector<Group> groups;
-  groups.reserve(nodes.size());
-  for (const NodeId id : nodes) {
-    groups.push_back({"", {id}});
+  /// The type of the chief value, and what else the arrow stands for.
+  std::string arrow_text(size_t from, size_t to, const std::set<ValueId>& values) const {
+    const ValueId id = chief(values);
+    std::string text = type(id).dtype == DataType::undefined ? "?" : to_string(type(id));
+    if (bundle_boxes.contains(from) || bundle_boxes.contains(to)) return text;
+    if (values.size() > 1) return fmt::format("{} and {} more", text, values.size() - 1);
+    // What leaves a frame comes from its last layer, unless the arrow says otherwise.
+    const auto copy = folding.copies.find(graph.value(id).producer);
+    if (copy == folding.copies.end() || copy->second.layer == copy->second.count) return text;
+    const auto is_within = [&](const Frame& frame) {
+      const auto box_of = [&](size_t i) { return *node_boxes[folding.groups[i].nodes[0].index]; };
+      return box_of(frame.first) <= std::min(from, to) &&
+             std::max(from, to) <= box_of(frame.end - 1);
+    };
+    if (std::ranges::any_of(folding.frames, is_within)) return text;
+    return fmt::format("{} from layer {} of {}", text, copy->second.layer, copy->second.count);
   }
-  return groups;
-}
+};
 
 class Painter {
  public:
   Painter(const Survey& survey, const DotOptions& options) : survey_(survey), options_(options) {}
 
   Result<Drawing> paint() {
-    MI_ASSIGN(const std::vector<Group> groups, choose_groups());
+    MI_ASSIGN(Folding folding, choose_groups());
     if (options_.run != nullptr) plan_.emplace(survey_, *options_.run);
     if (options_.times != nullptr) {
-      MI_ASSIGN(heat_, HeatOverlay::create(survey_.graph, *options_.times, groups));
+      MI_ASSIGN(heat_, HeatOverlay::create(survey_.graph, *options_.times, folding.groups));
     }
     dot_ = preamble;
     // Collapsed boxes show FLOPs, and plans have sizes, that hold only for the sample.
@@ -88,21 +101,28 @@ class Painter {
       dot_ += fmt::format("  label=<{} {}>;\n", plan_ ? "Planned" : "FLOPs are",
                           label_text(describe_assumptions(survey_)));
     }
-    Level level = {survey_.graph, plan_ ? *survey_.sample : survey_.graph};
-    paint_level(level, groups, options_.around.has_value());
+    Level level = {survey_.graph, plan_ ? *survey_.sample : survey_.graph, std::move(folding)};
+    paint_level(level, options_.around.has_value());
     return Drawing{std::move(dot_ += "}\n"), box_count_};
   }
 
  private:
-  Result<std::vector<Group>> choose_groups() const {
+  /// Only the default picture is folded: the others have something to say about each node.
+  Folding whole(const Graph& graph, const std::vector<NodeId>& nodes) const {
+    const bool folds = !options_.all_nodes && !options_.around && options_.times == nullptr &&
+                       options_.run == nullptr;
+    return folds ? fold(graph, nodes) : Folding{one_group_each(nodes)};
+  }
+
+  Result<Folding> choose_groups() const {
     std::vector<NodeId> nodes = survey_.order;
     if (options_.around) {
       MI_ASSIGN(const std::vector<bool> shown,
                 neighbourhood(survey_.graph, *options_.around, options_.hops));
       std::erase_if(nodes, [&](NodeId id) { return !shown[id.index]; });
     }
-    if (options_.collapse) return group_by_scope(survey_.graph, nodes, *options_.collapse);
-    return one_group_each(nodes);
+    if (options_.collapse) return Folding{group_by_scope(survey_.graph, nodes, *options_.collapse)};
+    return whole(survey_.graph, nodes);
   }
 
   size_t add_box(const Box& box) {
@@ -115,32 +135,70 @@ class Painter {
   }
 
   /// A view of part of a graph shows only the inputs that it reads and the outputs that it makes.
-  void paint_level(Level& level, const std::vector<Group>& groups, bool is_partial) {
+  void paint_level(Level& level, bool is_partial) {
     const Graph& graph = level.graph;
     level.node_boxes.resize(graph.node_index_limit());
+    for (const Bundle& bundle : level.folding.bundles) {
+      paint_bundle(level, bundle);
+    }
     for (const ValueId id : graph.inputs()) {
       if (!is_partial) source_of(level, id);
     }
-    for (const Group& group : groups) {
-      paint_group(level, group);
-    }
-    for (const Group& group : groups) {
+    paint_groups(level);
+    for (const Group& group : level.folding.groups) {
       connect_group(level, group);
     }
     for (const ValueId id : graph.outputs()) {
       if (is_partial && !graph.value(id).producer) continue;
       const std::optional<size_t> source = source_of(level, id);
       if (!source && graph.value(id).producer) continue;
-      const size_t box = add_box(port_box(Kind::output, graph.value(id)));
+      const size_t box = level.output_boxes.contains(id)
+                             ? level.output_boxes[id]
+                             : add_box(port_box(Kind::output, graph.value(id)));
       if (source) level.connect(*source, box, id);
     }
     paint_arrows(level);
   }
 
+  void paint_bundle(Level& level, const Bundle& bundle) {
+    const size_t number = add_box(bundle_box(level.graph, bundle));
+    level.bundle_boxes.insert(number);
+    for (const ValueId id : bundle.inputs) {
+      level.input_boxes[id] = number;
+    }
+    for (const ValueId id : bundle.outputs) {
+      level.output_boxes[id] = number;
+    }
+  }
+
+  void paint_groups(Level& level) {
+    const Folding& folding = level.folding;
+    size_t next = 0;
+    const auto paint_up_to = [&](size_t end) {
+      while (next < end)
+        paint_group(level, folding.groups[next++]);
+    };
+    for (const Frame& frame : folding.frames) {
+      paint_up_to(frame.first);
+      dot_ += fmt::format(
+          "  subgraph cluster_{} {{\n  label=<<b>{} &#215;</b>>; fontsize=22; labeljust=l; "
+          "labelloc=t; margin=14; style=\"filled,rounded\"; color=\"#5577aa\"; "
+          "fillcolor=\"#5577aa12\";\n",
+          cluster_count_++, frame.count);
+      paint_up_to(frame.end);
+      dot_ += "  }\n";
+    }
+    paint_up_to(folding.groups.size());
+    for (const auto& [id, copy] : folding.copies) {
+      level.node_boxes[id.index] = level.node_boxes[copy.original.index];
+    }
+  }
+
   void paint_group(Level& level, const Group& group) {
     const Node& first = level.graph.node(group.nodes.front());
     const bool is_single = group.nodes.size() == 1;
-    Box box = is_single ? node_box(level.graph, first) : group_box(survey_, group);
+    Box box = is_single ? node_box(level.graph, first) : group_box(level.graph, group);
+    if (!is_single && options_.collapse) add_costs(survey_, group, box);
     if (&level.graph == &survey_.graph) {
       if (plan_) plan_->apply(group.nodes, box);
       if (heat_) heat_->apply(group.nodes, box);
@@ -163,8 +221,9 @@ class Painter {
         "style=\"filled,rounded\"; color=\"#9a7fc0\"; fillcolor=\"#9a7fc018\";\n",
         cluster, label_text(attribute));
     const Result<std::vector<NodeId>> order = topological_order(body);
-    Level level = {body, body};
-    paint_level(level, one_group_each(order.ok() ? *order : body.nodes()), false);
+    Level level = {body, body,
+                   order.ok() ? whole(body, *order) : Folding{one_group_each(body.nodes())}};
+    paint_level(level, false);
     dot_ += "  }\n";
     if (box_count_ == first_box) return;
     dot_ +=
@@ -220,7 +279,13 @@ class Painter {
   void paint_arrows(const Level& level) {
     std::set<ValueId> labelled;
     for (const auto& [ends, values] : level.arrows) {
-      dot_ += fmt::format("  n{} -> n{} ", ends.first, ends.second);
+      const auto [from, to] = ends;
+      // A node that reads the cache and writes it has one arrow, with two heads.
+      const bool is_two_way =
+          level.arrows.contains({to, from}) &&
+          (level.bundle_boxes.contains(from) || level.bundle_boxes.contains(to));
+      if (is_two_way && level.bundle_boxes.contains(to)) continue;
+      dot_ += fmt::format("  n{} -> n{} ", from, to);
       if (values.empty()) {
         dot_ += "[style=dashed];\n";
         continue;
@@ -228,11 +293,9 @@ class Painter {
       const ValueId chief = level.chief(values);
       const bool is_faint = level.is_broadcast(chief);
       dot_ += is_faint ? "[color=\"#bbbbbb\"" : "[weight=20";
+      if (is_two_way) dot_ += ", dir=both";
       if (!is_faint || labelled.insert(chief).second) {
-        const Type& type = level.type(chief);
-        std::string text = type.dtype == DataType::undefined ? "?" : to_string(type);
-        if (values.size() > 1) text += fmt::format(" and {} more", values.size() - 1);
-        dot_ += fmt::format(", label=< {}>", label_text(text));
+        dot_ += fmt::format(", label=< {}>", label_text(level.arrow_text(from, to, values)));
       }
       dot_ += "];\n";
     }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "edges.h"
+#include "kinds.h"
 #include "mi/core/names.h"
 #include "mi/graph/order.h"
 
@@ -70,16 +71,26 @@ std::optional<std::string> scope_of(const Graph& graph, const Node& node, int de
   return std::nullopt;
 }
 
+bool is_shape_arithmetic(const Graph& graph, const Node& node) {
+  const auto is_size_or_mask = [&](ValueId id) {
+    const DataType dtype = graph.value(id).type.dtype;
+    return dtype == DataType::int64 || dtype == DataType::int32 || dtype == DataType::boolean;
+  };
+  const Kind kind = kind_of_operator(node.op);
+  return kind != Kind::product && kind != Kind::control && kind != Kind::unsupported &&
+         std::ranges::all_of(node.outputs, is_size_or_mask);
+}
+
 /// Keeps the groups in an order in which every edge leads forwards, which rules out cycles.
 class Grouper {
  public:
-  explicit Grouper(const Graph& graph) : graph_(graph), group_of_(graph.node_index_limit(), none) {}
+  explicit Grouper(const Graph& graph) : graph_(graph) {}
 
   /// A node with no scope of its own takes that of the last group that it waits for.
   void add(NodeId id, const std::optional<std::string>& own_scope) {
     std::vector<size_t> sources;
     for (const NodeId earlier : predecessors(graph_, id)) {
-      if (group_of_[earlier.index] != none) sources.push_back(group_of_[earlier.index]);
+      if (group_of_.contains(earlier.index)) sources.push_back(group_of_[earlier.index]);
     }
     const auto last = std::ranges::max_element(sources, {}, [&](size_t i) { return ranks_[i]; });
     const size_t last_source = last != sources.end() ? *last : none;
@@ -115,7 +126,8 @@ class Grouper {
   }
 
   const Graph& graph_;
-  std::vector<size_t> group_of_;
+  /// By the index of the node.
+  std::unordered_map<size_t, size_t> group_of_;
   std::unordered_map<std::string, size_t> newest_;
   std::vector<Group> groups_;
   std::vector<size_t> ranks_;
@@ -147,12 +159,49 @@ Result<std::vector<bool>> neighbourhood(const Graph& graph, const std::string& n
   return shown;
 }
 
+std::vector<Group> one_group_each(const std::vector<NodeId>& nodes) {
+  std::vector<Group> groups;
+  groups.reserve(nodes.size());
+  for (const NodeId id : nodes) {
+    groups.push_back({"", {id}});
+  }
+  return groups;
+}
+
 std::vector<Group> group_by_scope(const Graph& graph, const std::vector<NodeId>& nodes, int depth) {
   Grouper grouper(graph);
   for (const NodeId id : nodes) {
     grouper.add(id, scope_of(graph, graph.node(id), depth));
   }
   return grouper.take();
+}
+
+std::vector<Group> group_shape_arithmetic(const Graph& graph, const std::vector<NodeId>& nodes) {
+  constexpr size_t smallest_group = 5;
+  Grouper grouper(graph);
+  for (const NodeId id : nodes) {
+    const bool joins = is_shape_arithmetic(graph, graph.node(id));
+    grouper.add(id, joins ? "shapes and masks" : std::to_string(id.index));
+  }
+  std::vector<Group> groups;
+  for (const Group& group : grouper.take()) {
+    const bool stays = group.nodes.size() >= smallest_group;
+    std::ranges::copy(stays ? std::vector{group} : one_group_each(group.nodes),
+                      std::back_inserter(groups));
+  }
+  return groups;
+}
+
+std::string without_numbers(std::string_view name) {
+  std::string pattern;
+  for (; !name.empty(); name.remove_prefix(1)) {
+    if (!starts_with_digit(name)) {
+      pattern += name.front();
+    } else if (!starts_with_digit(name.substr(1))) {
+      pattern += '*';
+    }
+  }
+  return pattern;
 }
 
 }  // namespace mi::report

@@ -18,6 +18,7 @@ constexpr Style styles[] = {
     {"scope", "#d5def0", "box3d", "filled"},
     {"input", "#ffffff", "ellipse", "filled"},
     {"output", "#ffffff", "ellipse", "filled,bold"},
+    {"cache", "#ffffff", "cylinder", "filled"},
 };
 
 struct Family {

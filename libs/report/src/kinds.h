@@ -17,6 +17,7 @@ enum class Kind {
   scope,
   input,
   output,
+  cache,
 };
 
 struct Style {

@@ -15,7 +15,10 @@ using NodeTimes = std::unordered_map<std::string, double>;
 /// Sums the complete events of a trace in Chrome's format, as `mi-run --trace` writes it.
 Result<NodeTimes> read_trace(std::string_view json);
 
+/// With none of these set, a large graph's repeated layers are drawn once, and its cache as one
+/// box.
 struct DotOptions {
+  bool all_nodes = false;
   /// Draws only what is within `hops` edges of this node, or of the node that makes this tensor.
   std::optional<std::string> around;
   int hops = 2;
