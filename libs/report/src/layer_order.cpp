@@ -55,9 +55,9 @@ std::vector<size_t> depths_of(const Graph& graph, const std::vector<NodeId>& nod
 /// The longest path from each node, by index.
 std::vector<size_t> heights_of(const Graph& graph, const std::vector<NodeId>& nodes) {
   std::vector<size_t> heights(graph.node_index_limit());
-  for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
-    for (const NodeId later : successors(graph, *id)) {
-      heights[id->index] = std::max(heights[id->index], heights[later.index] + 1);
+  for (const NodeId id : std::vector(nodes.rbegin(), nodes.rend())) {
+    for (const NodeId later : successors(graph, id)) {
+      heights[id.index] = std::max(heights[id.index], heights[later.index] + 1);
     }
   }
   return heights;
@@ -118,15 +118,19 @@ class Walk {
     }
   }
 
-  std::vector<NodeId> take() {
-    std::ranges::stable_sort(order_, {}, [&](NodeId id) { return *places_[id.index]; });
-    return std::move(order_);
+  std::vector<NodeId> order() const {
+    std::vector<NodeId> nodes;
+    nodes.reserve(order_.size());
+    for (const auto& [position, id] : order_) {
+      nodes.push_back(id);
+    }
+    return nodes;
   }
 
  private:
   void place(NodeId id, size_t position) {
     places_[id.index] = position;
-    order_.push_back(id);
+    order_.emplace(position, id);
   }
 
   /// `result` and its ancestors, less those that were reached before, each after all that it reads.
@@ -140,12 +144,15 @@ class Walk {
       if (places_[id.index]) continue;
       places_[id.index] = 0;
       stack.emplace_back(id, true);
-      std::vector<NodeId> needed = predecessors(graph_, id);
-      std::ranges::reverse(needed);
-      std::ranges::stable_sort(needed, {}, [&](NodeId each) { return depths_[each.index]; });
-      for (const NodeId earlier : needed) {
+      std::multimap<size_t, NodeId, std::greater<>> deepest_first;
+      for (const NodeId earlier : predecessors(graph_, id)) {
+        deepest_first.emplace(depths_[earlier.index], earlier);
+      }
+      const auto top = std::ssize(stack);
+      for (const auto& [depth, earlier] : deepest_first) {
         stack.emplace_back(earlier, false);
       }
+      std::reverse(stack.begin() + top, stack.end());
     }
     return found;
   }
@@ -154,7 +161,8 @@ class Walk {
   const std::vector<size_t>& depths_;
   /// By the index of the node: nothing until the walk reaches it, and 0 until it is placed.
   std::vector<std::optional<size_t>> places_;
-  std::vector<NodeId> order_;
+  /// Nodes of one position stay in the order in which they were placed.
+  std::multimap<size_t, NodeId> order_;
 };
 
 }  // namespace
@@ -193,7 +201,7 @@ std::vector<NodeId> layer_order(const Graph& graph, const std::vector<NodeId>& n
   for (const NodeId id : leaves) {
     walk.attach(id);
   }
-  return walk.take();
+  return walk.order();
 }
 
 }  // namespace mi::report

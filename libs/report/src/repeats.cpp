@@ -1,7 +1,7 @@
 #include "repeats.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "layer_order.h"
 
@@ -42,7 +42,9 @@ class Search {
     Repeat best = earliest;
     for (size_t start = earliest.start + 1; start < earliest.start + earliest.length; ++start) {
       const Repeat moved = measure(start, earliest.length);
-      if (moved.count >= best.count && tensors_across(moved) <= tensors_across(best)) best = moved;
+      if (moved.count >= best.count && carried(moved).size() <= carried(best).size()) {
+        best = moved;
+      }
     }
     return best;
   }
@@ -61,14 +63,17 @@ class Search {
     return std::ranges::find(outputs, id) - outputs.begin();
   }
 
-  /// Whether `next` is to a layer what `value` is to the one before it.
-  bool correspond(ValueId value, ValueId next, const Repeat& repeat) const {
+  /// Whether `next` is to a layer what `value`, which the node at `position` reads, is to the one
+  /// before it.
+  bool correspond(size_t position, ValueId value, ValueId next, const Repeat& repeat) const {
     const NodeId producer = graph_.value(value).producer;
-    if (value == next) return !is_made_in(value, repeat.start, order_.size());
+    const bool is_from_outside = !is_made_in(value, repeat.start, order_.size());
+    if (value == next) return is_from_outside;
     if (!graph_.value(next).producer) return !producer;
     // The first layer reads from outside what the second reads from the first.
-    if (!is_made_in(value, repeat.start, order_.size())) {
-      return is_made_in(next, repeat.start, repeat.length);
+    if (is_from_outside) {
+      return position < repeat.start + repeat.length &&
+             is_made_in(next, repeat.start, repeat.length);
     }
     return is_made_in(next, positions_[producer.index] + repeat.length, 1) &&
            output_slot(value) == output_slot(next);
@@ -77,8 +82,9 @@ class Search {
   bool recurs(size_t position, const Repeat& repeat) const {
     const size_t next = position + repeat.length;
     return next < order_.size() && signatures_[position] == signatures_[next] &&
-           std::ranges::equal(node_at(position).inputs, node_at(next).inputs,
-                              [&](ValueId a, ValueId b) { return correspond(a, b, repeat); });
+           std::ranges::equal(
+               node_at(position).inputs, node_at(next).inputs,
+               [&](ValueId a, ValueId b) { return correspond(position, a, b, repeat); });
   }
 
   Repeat measure(size_t start, size_t length) const {
@@ -91,18 +97,23 @@ class Search {
     size_t matched = 1;
     while (recurs(start + matched, repeat))
       ++matched;
-    repeat.count += matched / length;
+    if (matched >= length && !carried(repeat).empty()) repeat.count += matched / length;
     return repeat;
   }
 
-  size_t tensors_across(const Repeat& repeat) const {
-    std::set<ValueId> crossing;
-    for (size_t offset = 0; offset < repeat.length; ++offset) {
-      for (const ValueId id : node_at(repeat.start + repeat.length + offset).inputs) {
-        if (is_made_in(id, repeat.start, repeat.length)) crossing.insert(id);
+  /// For each tensor that the second layer reads from the first, what the first reads in its place.
+  /// Nothing if that is not always the same tensor.
+  std::map<ValueId, ValueId> carried(const Repeat& repeat) const {
+    std::map<ValueId, ValueId> entering;
+    for (size_t position = repeat.start; position < repeat.start + repeat.length; ++position) {
+      const std::vector<ValueId>& first = node_at(position).inputs;
+      const std::vector<ValueId>& second = node_at(position + repeat.length).inputs;
+      for (size_t slot = 0; slot < first.size(); ++slot) {
+        if (!is_made_in(second[slot], repeat.start, repeat.length)) continue;
+        if (entering.emplace(second[slot], first[slot]).first->second != first[slot]) return {};
       }
     }
-    return crossing.size();
+    return entering;
   }
 
   const Graph& graph_;
