@@ -1,1 +1,1 @@
-mi_library(runtime PUBLIC ops)
+mi_library(runtime PUBLIC ops PRIVATE fusion)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "guarded.h"
+#include "mi/ops/guarded.h"
 #include "schema.h"
 
 namespace mi {

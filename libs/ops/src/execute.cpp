@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "guarded.h"
 #include "mi/core/convert.h"
 #include "mi/kernels/kernel_set.h"
+#include "mi/ops/guarded.h"
 #include "mi/ops/run_state.h"
 
 namespace mi {

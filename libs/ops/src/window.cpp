@@ -98,4 +98,9 @@ kernels::Window window_of(const Attributes& attributes, std::span<const int64_t>
   return window;
 }
 
+kernels::Filter filter_of(const Attributes& attributes, int64_t input_channels) {
+  return {input_channels, attributes.integer("output_channels"), attributes.integer("group"),
+          Shape(attributes.integers("kernel_shape")).element_count()};
+}
+
 }  // namespace mi

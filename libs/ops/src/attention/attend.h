@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "attention/heads.h"
-#include "nn/window_ranges.h"
+#include "mi/ops/window_ranges.h"
 
 namespace mi {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "elementwise/broadcasting.h"
+#include "mi/ops/broadcasting.h"
 #include "mi/ops/operator.h"
 #include "nn/checks.h"
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "elementwise/broadcasting.h"
+#include "mi/ops/arithmetic.h"
+#include "mi/ops/broadcasting.h"
 #include "mi/ops/caches.h"
 #include "mi/ops/inference.h"
-#include "nn/arithmetic.h"
-#include "nn/window_ranges.h"
+#include "mi/ops/window_ranges.h"
 
 namespace mi {
 

@@ -7,8 +7,8 @@
 
 #include "einsum/order.h"
 #include "mi/kernels/strided_copy.h"
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
-#include "nn/arithmetic.h"
 
 namespace mi {
 namespace {

@@ -1,4 +1,4 @@
-#include "elementwise/broadcasting.h"
+#include "mi/ops/broadcasting.h"
 
 #include <algorithm>
 #include <optional>

@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "elementwise/broadcasting.h"
 #include "mi/core/convert.h"
+#include "mi/ops/broadcasting.h"
 
 namespace mi {
 namespace {

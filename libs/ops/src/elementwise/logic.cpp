@@ -3,9 +3,9 @@
 // Booleans are read as bytes, so that a file which holds one other than 0 or 1 means true.
 #include <functional>
 
-#include "elementwise/broadcasting.h"
 #include "elementwise/combine.h"
 #include "mi/kernels/strided_loop.h"
+#include "mi/ops/broadcasting.h"
 #include "mi/ops/operator.h"
 #include "shape/symbolic.h"
 

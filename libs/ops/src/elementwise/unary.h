@@ -1,7 +1,7 @@
 // What the operators that apply a formula to each element of one tensor have in common.
 #pragma once
 
-#include "elementwise/broadcasting.h"
+#include "mi/ops/broadcasting.h"
 #include "mi/ops/operator.h"
 
 namespace mi {

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "mi/core/arithmetic.h"
-#include "nn/arithmetic.h"
+#include "mi/ops/arithmetic.h"
 #include "nn/checks.h"
 #include "quantized/packed_product.h"
 #include "quantized/packed_rows.h"

@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "mi/core/arithmetic.h"
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
-#include "nn/arithmetic.h"
 #include "nn/checks.h"
 
 namespace mi {

@@ -1,7 +1,7 @@
 // Expand and Tile.
 #include <algorithm>
 
-#include "elementwise/broadcasting.h"
+#include "mi/ops/broadcasting.h"
 #include "mi/ops/operator.h"
 #include "movement/region.h"
 #include "shape/symbolic.h"

@@ -1,4 +1,4 @@
-#include "nn/arithmetic.h"
+#include "mi/ops/arithmetic.h"
 
 #include <algorithm>
 #include <atomic>

@@ -14,6 +14,5 @@ namespace mi {
 /// The output's shape. Refuses windows and groups that do not fit input 0.
 Result<Dims> channels_last_output(const Inference& node);
 kernels::Window channels_last_window(Call& call);
-kernels::Filter filter_of(const Attributes& attributes, int64_t input_channels);
 
 }  // namespace mi

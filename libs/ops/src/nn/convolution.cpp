@@ -189,9 +189,4 @@ kernels::Window channels_last_window(Call& call) {
                    kernel, call.output(0).shape().dims().subspan(1, kernel.size()));
 }
 
-kernels::Filter filter_of(const Attributes& attributes, int64_t input_channels) {
-  return {input_channels, attributes.integer("output_channels"), attributes.integer("group"),
-          Shape(attributes.integers("kernel_shape")).element_count()};
-}
-
 }  // namespace mi

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "arithmetic.h"
 #include "epilogue.h"
 #include "mi/core/arithmetic.h"
 #include "mi/ops/activation.h"
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
 
 namespace mi {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "mi/core/arithmetic.h"
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
-#include "nn/arithmetic.h"
 
 namespace mi {
 namespace {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
-#include "nn/arithmetic.h"
 #include "nn/checks.h"
 
 namespace mi {

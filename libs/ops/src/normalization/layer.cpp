@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "elementwise/broadcasting.h"
 #include "mi/kernels/strided_copy.h"
+#include "mi/ops/arithmetic.h"
+#include "mi/ops/broadcasting.h"
 #include "mi/ops/operator.h"
-#include "nn/arithmetic.h"
 #include "nn/checks.h"
 
 namespace mi {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "nn/arithmetic.h"
-#include "nn/window_ranges.h"
+#include "mi/ops/arithmetic.h"
+#include "mi/ops/window_ranges.h"
 
 namespace mi {
 

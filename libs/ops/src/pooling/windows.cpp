@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "mi/kernels/for_each_tap.h"
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
 #include "mi/ops/window.h"
-#include "nn/arithmetic.h"
 #include "nn/checks.h"
 #include "pooling/planes.h"
 

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "elementwise/broadcasting.h"
 #include "mi/core/arithmetic.h"
 #include "mi/core/convert.h"
+#include "mi/ops/broadcasting.h"
 #include "nn/checks.h"
 #include "quantized/parameters.h"
 #include "quantized/rounding.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "mi/ops/window.h"
+#include "mi/ops/window_ranges.h"
 #include "nn/checks.h"
-#include "nn/window_ranges.h"
 #include "quantized/centering.h"
 #include "quantized/parameters.h"
 #include "quantized/rounding.h"

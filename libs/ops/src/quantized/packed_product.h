@@ -1,7 +1,7 @@
 #pragma once
 
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
-#include "nn/arithmetic.h"
 
 namespace mi {
 

@@ -4,8 +4,8 @@
 
 #include "mi/core/arithmetic.h"
 #include "mi/core/convert.h"
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
-#include "nn/arithmetic.h"
 #include "quantized/dynamic_product.h"
 #include "quantized/parameters.h"
 #include "quantized/rounding.h"

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "elementwise/broadcasting.h"
 #include "elementwise/combine.h"
 #include "mi/core/convert.h"
+#include "mi/ops/broadcasting.h"
 #include "mi/ops/operator.h"
 #include "movement/region.h"
 #include "reduction/fold.h"

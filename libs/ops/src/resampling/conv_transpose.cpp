@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
 #include "mi/ops/window.h"
-#include "nn/arithmetic.h"
+#include "mi/ops/window_ranges.h"
 #include "nn/checks.h"
-#include "nn/window_ranges.h"
 #include "resampling/spreading.h"
 #include "shape/symbolic.h"
 

@@ -7,8 +7,8 @@
 #include "mi/kernels/for_each_tap.h"
 #include "mi/kernels/kernel_set.h"
 #include "mi/ops/operator.h"
+#include "mi/ops/window_ranges.h"
 #include "nn/checks.h"
-#include "nn/window_ranges.h"
 #include "resampling/spreading.h"
 
 namespace mi {

@@ -2,8 +2,8 @@
 
 #include "mi/ops/operator.h"
 #include "mi/ops/window.h"
+#include "mi/ops/window_ranges.h"
 #include "nn/checks.h"
-#include "nn/window_ranges.h"
 #include "resampling/sampler.h"
 #include "resampling/spreading.h"
 #include "shape/symbolic.h"

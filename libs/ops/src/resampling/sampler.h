@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "nn/arithmetic.h"
+#include "mi/ops/arithmetic.h"
 
 namespace mi {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "elementwise/broadcasting.h"
 #include "mi/core/convert.h"
 #include "mi/kernels/kernel_set.h"
+#include "mi/ops/broadcasting.h"
 
 namespace mi {
 namespace {

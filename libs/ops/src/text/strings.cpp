@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "elementwise/broadcasting.h"
+#include "mi/ops/broadcasting.h"
 #include "mi/ops/operator.h"
 #include "mi/ops/regex.h"
 #include "movement/region.h"

@@ -1,8 +1,8 @@
-// The binder's side of mi/ops/fusion.h.
+// The binder's side of mi/fusion/fusion.h.
 #pragma once
 
 #include "bind/segment.h"
-#include "mi/ops/fusion.h"
+#include "mi/fusion/fusion.h"
 
 namespace mi {
 

@@ -19,4 +19,7 @@ Result<Dims> window_output(const Attributes& attributes, std::span<const Dim> in
 kernels::Window window_of(const Attributes& attributes, std::span<const int64_t> input,
                           std::span<const int64_t> kernel, std::span<const int64_t> output);
 
+/// The filter of a channels-last convolution, from "kernel_shape", "output_channels" and "group".
+kernels::Filter filter_of(const Attributes& attributes, int64_t input_channels);
+
 }  // namespace mi

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "fusion/fusions.h"
-#include "guarded.h"
+#include "fusions.h"
 #include "mi/kernels/expression.h"
+#include "mi/ops/guarded.h"
 
 namespace mi {
 

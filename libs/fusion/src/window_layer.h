@@ -1,7 +1,7 @@
 #pragma once
 
+#include "mi/fusion/fusion.h"
 #include "mi/kernels/kernel_set.h"
-#include "mi/ops/fusion.h"
 
 namespace mi {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fusion/fusions.h"
-#include "fusion/window_layer.h"
+#include "fusions.h"
+#include "window_layer.h"
 
 namespace mi {
 namespace {

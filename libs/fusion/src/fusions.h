@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mi/ops/fusion.h"
+#include "mi/fusion/fusion.h"
 
 namespace mi {
 

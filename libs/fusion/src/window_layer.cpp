@@ -1,9 +1,9 @@
-#include "fusion/window_layer.h"
+#include "window_layer.h"
 
 #include <algorithm>
 
+#include "mi/ops/activation.h"
 #include "mi/ops/window.h"
-#include "nn/channels_last.h"
 
 namespace mi {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "elementwise/broadcasting.h"
-#include "fusion/fusions.h"
+#include "fusions.h"
 #include "mi/core/convert.h"
 #include "mi/kernels/expression.h"
 #include "mi/ops/activation.h"
+#include "mi/ops/broadcasting.h"
 
 namespace mi {
 namespace {

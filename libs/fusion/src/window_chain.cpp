@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
-#include "fusion/fusions.h"
-#include "fusion/window_layer.h"
+#include "fusions.h"
 #include "mi/core/arithmetic.h"
 #include "mi/kernels/rowwise.h"
 #include "mi/kernels/strided_copy.h"
-#include "nn/arithmetic.h"
-#include "nn/window_ranges.h"
+#include "mi/ops/arithmetic.h"
+#include "mi/ops/window_ranges.h"
+#include "window_layer.h"
 
 namespace mi {
 namespace {
