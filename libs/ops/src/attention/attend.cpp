@@ -127,7 +127,7 @@ class QueryBlock {
               size);
     }
     const MatrixOf<T> keys = sides_.from(sides_.keys, keys_.begin);
-    math_.multiply(Product<T>{count_, keys_.size(), size, {queries, size}, keys, scores, stride});
+    math_.multiply(GemmOf<T>{count_, keys_.size(), size, {queries, size}, keys, scores, stride});
   }
 
   void report(Stage stage, int64_t row, const T* scores) const {
@@ -200,13 +200,13 @@ class QueryBlock {
     const bool direct = heads_.size() == 1;
     T* sums = direct ? output(0) : math_.scratch<T>(count_ * size);
     const MatrixOf<T> values = sides_.from(sides_.values, keys_.begin);
-    math_.multiply(Product<T>{count_,
-                              size,
-                              keys_.size(),
-                              {weights, stride},
-                              values,
-                              sums,
-                              direct ? problem_.output.row_stride : size});
+    math_.multiply(GemmOf<T>{count_,
+                             size,
+                             keys_.size(),
+                             {weights, stride},
+                             values,
+                             sums,
+                             direct ? problem_.output.row_stride : size});
     for (int64_t row = 0; !direct && row < count_; ++row) {
       std::copy_n(sums + row * size, size, output(row));
     }

@@ -55,7 +55,7 @@ Status attend_with_modifiers(Call& call, const Attention<T>& problem) {
   // The heads that share a key head are neighbours, and so make one matrix.
   const int64_t rows = query.count / key.count * query.length;
   const auto batch = call.scratch<kernels::BatchOffsets>(problem.batch * key.count);
-  const auto multiply = [&](Product<T> product) {
+  const auto multiply = [&](GemmOf<T> product) {
     for (int64_t i = 0; i < std::ssize(batch); ++i) {
       batch[i] = {i * rows * product.k, i * product.k * product.n, i * rows * product.n};
     }

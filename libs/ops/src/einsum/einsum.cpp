@@ -178,7 +178,7 @@ class Contraction {
     return dense(c, order);
   }
 
-  void multiply_batch(Product<T> product, int64_t batch) {
+  void multiply_batch(GemmOf<T> product, int64_t batch) {
     const int64_t k = product.k;
     if (product.m == 1 && product.n == 1) {
       // A matrix kernel would spend all its time setting up.

@@ -84,7 +84,7 @@ std::span<float> apply(Call& call, const Layer& layer, int64_t expert, std::span
   const std::span<float> y = call.scratch<float>(rows * n);
   const float* bias =
       call.has_input(layer.bias) ? call.input(layer.bias).data<float>() + expert * n : nullptr;
-  Product<float> product = {rows, n, k, {x.data(), k}, {}, y.data(), n, bias};
+  GemmOf<float> product = {rows, n, k, {x.data(), k}, {}, y.data(), n, bias};
   if (!layer.is_quantized()) {
     product.b = {weights.data<float>() + expert * n * k, k, kernels::Layout::transposed};
     Arithmetic(call).multiply(product);

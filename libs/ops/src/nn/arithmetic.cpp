@@ -24,7 +24,7 @@ T element(const MatrixOf<T>& matrix, int64_t offset, int64_t row, int64_t column
 }
 
 template <class T>
-void multiply_row(const Product<T>& product, const kernels::BatchOffsets& offsets, int64_t row) {
+void multiply_row(const GemmOf<T>& product, const kernels::BatchOffsets& offsets, int64_t row) {
   const int64_t start = offsets.c + row * product.c_stride;
   T* c = product.c + start;
   for (int64_t column = 0; column < product.n; ++column) {
@@ -40,7 +40,7 @@ void multiply_row(const Product<T>& product, const kernels::BatchOffsets& offset
 }
 
 template <class T>
-void multiply_plainly(const Product<T>& product, ThreadPool& pool) {
+void multiply_plainly(const GemmOf<T>& product, ThreadPool& pool) {
   const int64_t rows = std::max<int64_t>(std::ssize(product.batch), 1) * product.m;
   pool.for_ranges(rows, product.n * product.k, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
@@ -99,7 +99,7 @@ void Arithmetic::for_each_task(int64_t count, int64_t task_cost,
   if (out_of_memory) throw std::bad_alloc();
 }
 
-void Arithmetic::multiply(const Product<float>& product) const {
+void Arithmetic::multiply(const GemmOf<float>& product) const {
   kernels_.gemm({.m = product.m,
                  .n = product.n,
                  .k = product.k,
@@ -112,11 +112,11 @@ void Arithmetic::multiply(const Product<float>& product) const {
                 resources_);
 }
 
-void Arithmetic::multiply(const Product<double>& product) const {
+void Arithmetic::multiply(const GemmOf<double>& product) const {
   multiply_plainly(product, resources_.pool);
 }
 
-void Arithmetic::multiply(const Product<uint64_t>& product) const {
+void Arithmetic::multiply(const GemmOf<uint64_t>& product) const {
   multiply_plainly(product, resources_.pool);
 }
 

@@ -29,14 +29,14 @@ MatrixOf<T> dense(const Tensor& tensor, int64_t rows, int64_t columns, bool tran
 template <class T>
 void multiply_as(Call& call, const DenseProduct& product) {
   const auto [m, n, k, a_transposed, b_transposed, batch] = product;
-  Arithmetic(call).multiply(Product<T>{.m = m,
-                                       .n = n,
-                                       .k = k,
-                                       .a = dense<T>(call.input(0), m, k, a_transposed),
-                                       .b = dense<T>(call.input(1), k, n, b_transposed),
-                                       .c = call.output(0).mutable_data<T>(),
-                                       .c_stride = n,
-                                       .batch = batch});
+  Arithmetic(call).multiply(GemmOf<T>{.m = m,
+                                      .n = n,
+                                      .k = k,
+                                      .a = dense<T>(call.input(0), m, k, a_transposed),
+                                      .b = dense<T>(call.input(1), k, n, b_transposed),
+                                      .c = call.output(0).mutable_data<T>(),
+                                      .c_stride = n,
+                                      .batch = batch});
 }
 
 /// Output 0 = input 0 times input 1. Integers of either sign are multiplied as unsigned, and wrap.

@@ -9,7 +9,7 @@ namespace mi {
 namespace {
 
 /// A few rows of A use each weight too seldom to pay for a matrix product's packing.
-void multiply_few_rows(Call& call, const Product<float>& product, const PackedColumns& weights) {
+void multiply_few_rows(Call& call, const GemmOf<float>& product, const PackedColumns& weights) {
   constexpr int64_t task_columns = 32;
   const kernels::KernelSet& kernels = call.kernels();
   const int64_t n = product.n;
@@ -30,10 +30,10 @@ void multiply_few_rows(Call& call, const Product<float>& product, const PackedCo
   });
 }
 
-void multiply_many_rows(Call& call, const Product<float>& product, const PackedColumns& weights) {
+void multiply_many_rows(Call& call, const GemmOf<float>& product, const PackedColumns& weights) {
   constexpr int64_t slab_columns = 256;
   float* slab = call.scratch<float>(std::min(product.n, slab_columns) * weights.size).data();
-  Product<float> part = product;
+  GemmOf<float> part = product;
   part.b = {slab, weights.size, kernels::Layout::transposed};
   for (int64_t first = 0; first < product.n; first += slab_columns) {
     part.n = std::min(slab_columns, product.n - first);
@@ -51,11 +51,11 @@ void multiply_many_rows(Call& call, const Product<float>& product, const PackedC
 
 }  // namespace
 
-void multiply_packed(Call& call, const Product<float>& product, const PackedColumns& weights) {
+void multiply_packed(Call& call, const GemmOf<float>& product, const PackedColumns& weights) {
   (product.m <= 4 ? multiply_few_rows : multiply_many_rows)(call, product, weights);
 }
 
-Product<float> product_of(Call& call, const Tensor& bias) {
+GemmOf<float> product_of(Call& call, const Tensor& bias) {
   Tensor& y = call.output(0);
   const int64_t k = call.input(0).dim(-1);
   return {.m = y.size() / y.dim(-1),

@@ -14,10 +14,10 @@ struct PackedColumns {
 };
 
 /// Computes `product` with `weights` as its right side. It has no residual and no batch.
-void multiply_packed(Call& call, const Product<float>& product, const PackedColumns& weights);
+void multiply_packed(Call& call, const GemmOf<float>& product, const PackedColumns& weights);
 
 /// Output 0 = input 0 times a right side that is left open, plus `bias` if that is defined.
-Product<float> product_of(Call& call, const Tensor& bias);
+GemmOf<float> product_of(Call& call, const Tensor& bias);
 
 /// The shape of that product, for weights of `k` rows and `n` columns.
 Status infer_packed_product(Inference& node, int64_t k, int64_t n);

@@ -39,15 +39,15 @@ struct TimeStep {
       if (quantized != nullptr) return quantized->accumulate(math, state, batch, gates);
     }
     T* sums = gates + first * size;
-    math.multiply(Product<T>{batch,
-                             count * size,
-                             size,
-                             {state, size},
-                             recurrence[part],
-                             sums,
-                             gate_stride,
-                             nullptr,
-                             sums});
+    math.multiply(GemmOf<T>{batch,
+                            count * size,
+                            size,
+                            {state, size},
+                            recurrence[part],
+                            sums,
+                            gate_stride,
+                            nullptr,
+                            sums});
   }
 
   void activate(int function, T* values, int64_t count) const {
@@ -86,14 +86,14 @@ void gru_step(const TimeStep<T>& step) {
   T* resettable = step.next_hidden;
   step.accumulate(step.hidden, 0, 0, 2);
   if (linear_before_reset) {
-    step.math.multiply(Product<T>{step.batch,
-                                  size,
-                                  size,
-                                  {step.hidden, size},
-                                  step.recurrence[1],
-                                  resettable,
-                                  size,
-                                  step.extra});
+    step.math.multiply(GemmOf<T>{step.batch,
+                                 size,
+                                 size,
+                                 {step.hidden, size},
+                                 step.recurrence[1],
+                                 resettable,
+                                 size,
+                                 step.extra});
   }
   for (int64_t row = 0; row < step.batch; ++row) {
     T* update = step.gates + row * step.gate_stride;

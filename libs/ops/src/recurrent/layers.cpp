@@ -198,14 +198,14 @@ class Layer {
         return gates;
       }
     }
-    math.multiply(Product<T>{steps_ * batch_,
-                             width_,
-                             x.dim(2),
-                             {x.data<T>(), x.dim(2)},
-                             matrix(weights_input, panels, direction, 0),
-                             gates,
-                             width_,
-                             bias});
+    math.multiply(GemmOf<T>{steps_ * batch_,
+                            width_,
+                            x.dim(2),
+                            {x.data<T>(), x.dim(2)},
+                            matrix(weights_input, panels, direction, 0),
+                            gates,
+                            width_,
+                            bias});
     return gates;
   }
 

@@ -125,8 +125,8 @@ Status conv_transpose(Call& call) {
     T* columns = math.scratch<T>(count * taps * std::min(pixels, matrices.block_width));
     for (int64_t begin = 0; begin < pixels; begin += matrices.block_width) {
       const Range block = {begin, std::min(pixels, begin + matrices.block_width)};
-      math.multiply(Product<T>{count * taps, block.size(), inputs, filter,
-                               matrices.columns(matrix, begin), columns, block.size()});
+      math.multiply(GemmOf<T>{count * taps, block.size(), inputs, filter,
+                              matrices.columns(matrix, begin), columns, block.size()});
       add_columns(window, block, columns, count, planes);
     }
   };

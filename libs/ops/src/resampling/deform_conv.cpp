@@ -75,14 +75,14 @@ Status deform_conv(Call& call) {
       std::fill_n(sums + channel * pixels, count, bias ? bias[channel] : 0);
     }
     for (int64_t group = 0; group < groups; ++group, sums += outputs * pixels) {
-      math.multiply(Product<T>{.m = outputs,
-                               .n = count,
-                               .k = depth,
-                               .a = {weights.data<T>() + group * outputs * depth, depth},
-                               .b = {columns + group * depth * count, count},
-                               .c = sums,
-                               .c_stride = pixels,
-                               .residual = sums});
+      math.multiply(GemmOf<T>{.m = outputs,
+                              .n = count,
+                              .k = depth,
+                              .a = {weights.data<T>() + group * outputs * depth, depth},
+                              .b = {columns + group * depth * count, count},
+                              .c = sums,
+                              .c_stride = pixels,
+                              .residual = sums});
     }
   };
   Arithmetic(call).for_each_task(x.dim(0) * blocks, block_size * weights.size(), convolve_block);

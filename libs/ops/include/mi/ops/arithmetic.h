@@ -18,7 +18,7 @@ struct MatrixOf {
 
 /// C = A B + bias + residual: `kernels::Gemm` for any element type.
 template <class T>
-struct Product {
+struct GemmOf {
   int64_t m = 0;
   int64_t n = 0;
   int64_t k = 0;
@@ -68,10 +68,10 @@ class Arithmetic {
   void for_each_task(int64_t count, int64_t task_cost,
                      FunctionRef<void(int64_t task, const Arithmetic& math)> body) const;
 
-  void multiply(const Product<float>& product) const;
-  void multiply(const Product<double>& product) const;
+  void multiply(const GemmOf<float>& product) const;
+  void multiply(const GemmOf<double>& product) const;
   /// Wraps around, and so serves signed integers too.
-  void multiply(const Product<uint64_t>& product) const;
+  void multiply(const GemmOf<uint64_t>& product) const;
 
   void softmax(const float* x, float* y, int64_t count) const { kernels_.softmax(x, y, count); }
   void softmax(const double* x, double* y, int64_t count) const;
