@@ -4,9 +4,9 @@
 
 namespace mi {
 
-/// A slot is null until it is written, and never changes after that.
+/// A place is null until it is written, and never changes after that.
 struct SequenceStore::Block {
-  std::vector<const Tensor*> slots;
+  std::vector<const Tensor*> places;
 };
 
 namespace {
@@ -28,11 +28,11 @@ Tensor SequenceStore::insert(const Tensor& sequence, int64_t position, const Ten
   const std::shared_ptr<Block> block = block_of(members);
   const bool appends = position == std::ssize(members);
   if (block && (appends || position == 0)) {
-    const int64_t first = members.data() - block->slots.data();
-    const int64_t slot = appends ? first + position : first - 1;
-    if (slot >= 0 && slot < std::ssize(block->slots) && block->slots[slot] == nullptr) {
-      block->slots[slot] = member;
-      return sequence_in(block, {&block->slots[std::min(first, slot)], members.size() + 1});
+    const int64_t first = members.data() - block->places.data();
+    const int64_t place = appends ? first + position : first - 1;
+    if (place >= 0 && place < std::ssize(block->places) && block->places[place] == nullptr) {
+      block->places[place] = member;
+      return sequence_in(block, {&block->places[std::min(first, place)], members.size() + 1});
     }
   }
   return joined({members.first(position), {&member, 1}, members.subspan(position)});
@@ -51,7 +51,7 @@ std::shared_ptr<SequenceStore::Block> SequenceStore::block_of(Members members) c
   const auto next = blocks_.upper_bound(members.data());
   if (members.empty() || next == blocks_.begin()) return nullptr;
   std::shared_ptr<Block> block = std::prev(next)->second.lock();
-  return block && std::less_equal()(&members.back(), &block->slots.back()) ? block : nullptr;
+  return block && std::less_equal()(&members.back(), &block->places.back()) ? block : nullptr;
 }
 
 Tensor SequenceStore::joined(std::initializer_list<Members> parts) {
@@ -61,20 +61,20 @@ Tensor SequenceStore::joined(std::initializer_list<Members> parts) {
   }
   const size_t room = count / 2 + 1;
   const auto block = std::make_shared<Block>(Block{std::vector<const Tensor*>(count + 2 * room)});
-  const Tensor** next = &block->slots[room];
+  const Tensor** next = &block->places[room];
   for (const Members part : parts) {
     next = std::ranges::copy(part, next).out;
   }
 
   // An entry within the new block is of one that is gone, and would hide this one.
-  blocks_.erase(blocks_.lower_bound(block->slots.data()),
-                blocks_.upper_bound(&block->slots.back()));
+  blocks_.erase(blocks_.lower_bound(block->places.data()),
+                blocks_.upper_bound(&block->places.back()));
   if (blocks_.size() > 2 * blocks_after_sweep_) {
     std::erase_if(blocks_, [](const auto& entry) { return entry.second.expired(); });
     blocks_after_sweep_ = blocks_.size();
   }
-  blocks_[block->slots.data()] = block;
-  return sequence_in(block, {&block->slots[room], count});
+  blocks_[block->places.data()] = block;
+  return sequence_in(block, {&block->places[room], count});
 }
 
 }  // namespace mi

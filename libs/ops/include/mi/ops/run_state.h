@@ -26,7 +26,7 @@ class SequenceStore {
   /// The parts one after the other, in a new block.
   Tensor joined(std::initializer_list<Members> parts);
 
-  /// By the address of their first slot.
+  /// By the address of their first place.
   std::map<const Tensor* const*, std::weak_ptr<Block>> blocks_;
   size_t blocks_after_sweep_ = 0;
 };
