@@ -9,7 +9,7 @@ set(public_headers
   core/tensor core/text core/thread_pool
   graph/attributes graph/constant graph/dim graph/graph graph/order graph/topology
   graph/type
-  ops/call ops/inference ops/operator
+  ops/batching ops/call ops/inference ops/operator
   passes/optimize
   format/model_file
   importers/context importers/import importers/onnx_operator

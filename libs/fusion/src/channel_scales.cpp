@@ -70,8 +70,9 @@ struct ScaledConvolution {
 
 std::optional<Fusion> fuse_channel_scales(FusibleRow row) {
   const FusibleNode& product = row[0];
-  if (product.op->name != "Mul" || !product.working_types.empty() ||
-      !WindowLayer::kind_of(row[1]) || !feeds_only(product, row[1]))
+  if (kernel_form_of(*product.op).fold != kernels::Binary::multiply ||
+      !product.working_types.empty() || !WindowLayer::kind_of(row[1]) ||
+      !feeds_only(product, row[1]))
     return std::nullopt;
   const Tensor* x = product.input(0);
   const Tensor* scales = product.input(1);

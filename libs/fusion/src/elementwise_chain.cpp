@@ -4,9 +4,7 @@
 #include <array>
 
 #include "fusions.h"
-#include "mi/core/convert.h"
 #include "mi/kernels/expression.h"
-#include "mi/ops/activation.h"
 #include "mi/ops/broadcasting.h"
 
 namespace mi {
@@ -18,23 +16,6 @@ using kernels::Unary;
 
 constexpr size_t longest_chain = 32;
 constexpr size_t most_scalars = 16;
-
-std::optional<Binary> binary_of(std::string_view op) {
-  constexpr std::pair<std::string_view, Binary> functions[] = {
-      {"Add", Binary::add},      {"Sum", Binary::add},    {"Sub", Binary::subtract},
-      {"Mul", Binary::multiply}, {"Div", Binary::divide}, {"Min", Binary::min},
-      {"Max", Binary::max}};
-  for (const auto& [name, function] : functions) {
-    if (op == name) return function;
-  }
-  return std::nullopt;
-}
-
-template <int number>
-const Tensor* constant() {
-  static const Tensor tensor = Tensor::scalar<float>(number);
-  return &tensor;
-}
 
 class Expression {
  public:
@@ -73,30 +54,25 @@ class Expression {
 
   bool append_terms(const FusibleNode& node) {
     const Tensor* const x = node.input(0);
-    const std::string_view op = node.op->name;
+    const KernelForm& form = kernel_form_of(*node.op);
     if (x == nullptr || x->dtype() != DataType::float32) return false;
-    if (const std::optional<Unary> function = activation_of(*node.graph, *node.node)) {
-      apply(*function, x);
-    } else if (const std::optional<Binary> fold = binary_of(op); fold && node.input(1)) {
-      apply(*fold, x, node.input(1));
-      for (const Tensor* other : node.operands.inputs.subspan(2)) {
-        terms_.push_back(reading(other, {.kind = Term::Kind::binary, .binary = *fold}));
-      }
-    } else if (op == "Neg") {
-      apply(Binary::multiply, x, constant<-1>());
-    } else if (op == "Reciprocal") {
-      apply(Binary::divide, constant<1>(), x);
-    } else if (op == "Pow" && is_squaring(node)) {
-      apply(Binary::multiply, x, x);
-    } else {
-      return false;
+    if (form.unary != nullptr) {
+      const std::optional<Unary> function = form.unary(*node.graph, *node.node);
+      if (function) apply(*function, x);
+      return function.has_value();
+    }
+    if (form.binary != nullptr) {
+      const std::optional<BinaryForm> pair = form.binary(*node.graph, *node.node);
+      if (pair)
+        apply(pair->function, pair->a != nullptr ? pair->a : x, pair->b != nullptr ? pair->b : x);
+      return pair.has_value();
+    }
+    if (!form.fold || node.input(1) == nullptr) return false;
+    apply(*form.fold, x, node.input(1));
+    for (const Tensor* other : node.operands.inputs.subspan(2)) {
+      terms_.push_back(reading(other, {.kind = Term::Kind::binary, .binary = *form.fold}));
     }
     return true;
-  }
-
-  static bool is_squaring(const FusibleNode& power) {
-    const Tensor& exponent = power.graph->value(power.node->input(1)).data;
-    return exponent.defined() && exponent.size() == 1 && element_as<double>(exponent) == 2;
   }
 
   void apply(Unary function, const Tensor* x) {

@@ -6,6 +6,11 @@
 
 namespace mi {
 
+const KernelForm& kernel_form_of(const Operator& op) {
+  static constexpr KernelForm none;
+  return op.traits.kernel_form != nullptr ? *op.traits.kernel_form : none;
+}
+
 bool feeds_only(const FusibleNode& first, const FusibleNode& second) {
   return first.reach == 1 && second.input(0) == first.output() &&
          std::ranges::count(second.operands.inputs, first.output()) == 1;
@@ -15,8 +20,7 @@ bool is_fusible(const Operator& op, const Tensor& output, const kernels::KernelS
   // Smaller steps gain nothing, and a decoder binds many of them for each token.
   constexpr int64_t least_elements = 4096;
   return output.size() >= least_elements && output.dtype() == DataType::float32 &&
-         (op.traits.elementwise || op.name == "ConvNHWC" || op.name == "MaxPoolNHWC" ||
-          op.name == "Transpose") &&
+         (op.traits.elementwise || kernel_form_of(op).window) &&
          expression_routine(kernels) != nullptr;
 }
 

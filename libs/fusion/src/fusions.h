@@ -1,10 +1,14 @@
 #pragma once
 
 #include "mi/fusion/fusion.h"
+#include "mi/ops/kernel_form.h"
 
 namespace mi {
 
 using FusibleRow = std::span<const FusibleNode>;
+
+/// A form with no field set if the operator has none.
+const KernelForm& kernel_form_of(const Operator& op);
 
 // Each of these is tried by `fuse_front`.
 

@@ -55,7 +55,7 @@ class Descent {
     height.pad_begin = sources.begin - height.source(lines.begin, 0);
     height.input = sources.size();
     height.output = lines.size();
-    if (layer.kind == WindowLayer::Kind::pooling) {
+    if (layer.kind == WindowLayer::Kind::max_pooling) {
       return math_.kernels().pool(
           {kernels::Pooling::Kind::max, 1, layer.filter.input_channels, window, x, y},
           math_.resources());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusions.h"
 #include "mi/ops/activation.h"
 #include "mi/ops/window.h"
 
@@ -28,12 +29,11 @@ WindowLayer::WindowLayer(const FusibleNode& node)
 std::optional<WindowLayer::Kind> WindowLayer::kind_of(const FusibleNode& node) {
   constexpr int64_t to_channels_last[] = {0, 2, 3, 1};
   if (!node.working_types.empty() || node.input(0)->size() == 0) return std::nullopt;
-  if (node.op->name == "ConvNHWC") return Kind::convolution;
-  if (node.op->name == "MaxPoolNHWC") return Kind::pooling;
-  if (node.op->name == "Transpose" &&
-      std::ranges::equal(node.operands.attributes->integers("perm"), to_channels_last))
-    return Kind::transposition;
-  return std::nullopt;
+  const std::optional<Kind> kind = kernel_form_of(*node.op).window;
+  if (kind == Kind::transposition &&
+      !std::ranges::equal(node.operands.attributes->integers("perm"), to_channels_last))
+    return std::nullopt;
+  return kind;
 }
 
 kernels::Convolution WindowLayer::convolution(const float* x, float* y, int64_t offset) const {

@@ -2,13 +2,14 @@
 
 #include "mi/fusion/fusion.h"
 #include "mi/kernels/kernel_set.h"
+#include "mi/ops/kernel_form.h"
 
 namespace mi {
 
 /// What a ConvNHWC, a MaxPoolNHWC or a Transpose to channels-last computes, for fusions that run it
 /// on parts of its image.
 struct WindowLayer {
-  enum class Kind { convolution, pooling, transposition };
+  using Kind = WindowKind;
 
   explicit WindowLayer(const FusibleNode& node);
 

@@ -16,6 +16,12 @@ const Operator* find_operator(std::string_view name) {
   return nullptr;
 }
 
+const Traits& traits_of(std::string_view name) {
+  static constexpr Traits none;
+  const Operator* op = find_operator(name);
+  return op != nullptr ? op->traits : none;
+}
+
 std::vector<const Operator*> all_operators() {
   std::vector<const Operator*> operators;
   for (const auto* item = operator_registry(); item != nullptr; item = item->next) {

@@ -2,6 +2,7 @@
 
 #include "attention/attend.h"
 #include "mi/ops/operator.h"
+#include "nn/batch_rules.h"
 #include "nn/checks.h"
 
 namespace mi {
@@ -136,6 +137,9 @@ MI_REGISTER_OPERATOR({
                   "softmax_precision: type?",
     .infer = infer_attention,
     .forward = by_precision<attention<float>, attention<double>>,
+    .traits = {.batch = {.axis = batching::attention<0, 1, 2, 6>},
+               .appends = {.count = 2, .first_input = 4, .first_output = 1, .axis = 2},
+               .reads_caches = true},
 });
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "attention/attend.h"
 #include "mi/ops/operator.h"
+#include "nn/batch_rules.h"
 #include "nn/checks.h"
 
 namespace mi {
@@ -145,7 +146,9 @@ MI_REGISTER_OPERATOR({
                   "head_ranges: ints?",
     .infer = infer_fused_attention,
     .forward = forward_fused_attention,
-    .traits = {.internal = true},
+    .traits = {.internal = true,
+               .batch = {.axis = batching::attention<0, 1, 2>},
+               .reads_caches = true},
 });
 
 }  // namespace

@@ -87,6 +87,10 @@ Status forward_fused_rotation(Call& call) {
   return {};
 }
 
+batching::Answer fused_rotation_batch_axis(const batching::Question& node) {
+  return node.axis < node.rank() - 1 ? batching::by_broadcasting(node) : batching::Answer();
+}
+
 MI_REGISTER_OPERATOR({
     .name = "FusedRotation",
     .signature = "(x: T, cos: T, sin: T) -> (y: T)",
@@ -94,7 +98,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "size: int; interleaved: int = 0",
     .infer = infer_fused_rotation,
     .forward = forward_fused_rotation,
-    .traits = {.internal = true},
+    .traits = {.internal = true, .batch = {.axis = fused_rotation_batch_axis}},
 });
 
 }  // namespace

@@ -278,6 +278,7 @@ MI_REGISTER_OPERATOR({
                   "v_quant_type: string = NONE|PER_TENSOR|PER_CHANNEL",
     .infer = infer_group_query_attention,
     .forward = group_query_attention,
+    .traits = {.appends = {.count = 2, .first_input = 3, .first_output = 1, .axis = 2}},
 });
 
 }  // namespace

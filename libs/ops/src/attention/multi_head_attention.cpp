@@ -4,6 +4,7 @@
 
 #include "attention/attend.h"
 #include "mi/ops/operator.h"
+#include "nn/batch_rules.h"
 #include "nn/checks.h"
 
 namespace mi {
@@ -172,6 +173,9 @@ MI_REGISTER_OPERATOR({
                   "unidirectional: int = 0",
     .infer = infer_multi_head_attention,
     .forward = multi_head_attention,
+    .traits = {.batch = {.axis = batching::attention<0, 1, 2, 4>},
+               .appends = {.count = 2, .first_input = 6, .first_output = 1, .axis = 2},
+               .reads_caches = true},
 });
 
 }  // namespace

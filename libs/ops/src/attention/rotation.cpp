@@ -63,6 +63,11 @@ Status infer_rotary_embedding(Inference& node) {
   return infer_same_shape(node);
 }
 
+batching::Answer rotary_embedding_batch_axis(const batching::Question& node) {
+  return node.rank() > 2 ? batching::answer_if(node.axis == 0, 0)
+                         : batching::first_axis_of<3>(node);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "RotaryEmbedding",
     .signature = "(x: T, cos_cache: T, sin_cache: T, position_ids: int64?) -> (y: T)",
@@ -70,7 +75,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "interleaved: int = 0; num_heads: int?; rotary_embedding_dim: int = 0",
     .infer = infer_rotary_embedding,
     .forward = rotary_embedding,
-    .traits = {.overwrites = 0},
+    .traits = {.overwrites = 0, .batch = {.axis = rotary_embedding_batch_axis}},
 });
 
 // onnxruntime's form may give only the first position, and may leave the tables to say how large
@@ -126,6 +131,10 @@ Status infer_microsoft_rotary_embedding(Inference& node) {
   return infer_same_shape(node);
 }
 
+batching::Answer microsoft_rotary_batch_axis(const batching::Question& node) {
+  return node.rank() > 1 ? batching::first_axis_of<0, 1>(node) : batching::Answer();
+}
+
 MI_REGISTER_OPERATOR({
     .name = "com.microsoft.RotaryEmbedding",
     .signature = "(x: T, position_ids: int64, cos_cache: T, sin_cache: T) -> (y: T)",
@@ -134,7 +143,7 @@ MI_REGISTER_OPERATOR({
                   "rotary_embedding_dim: int = 0; scale: float = 1",
     .infer = infer_microsoft_rotary_embedding,
     .forward = microsoft_rotary_embedding,
-    .traits = {.overwrites = 0},
+    .traits = {.overwrites = 0, .batch = {.axis = microsoft_rotary_batch_axis}},
 });
 
 }  // namespace

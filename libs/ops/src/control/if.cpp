@@ -64,7 +64,9 @@ MI_REGISTER_OPERATOR({
     .attributes = "then_branch: graph; else_branch: graph; captures: int = 0",
     .infer = infer_if,
     .forward = run_if,
-    .traits = {.sizes_outputs = true, .accepts_unknown = true},
+    .traits = {.sizes_outputs = true,
+               .accepts_unknown = true,
+               .batch = {.bodies = batching::Bodies::branch}},
 });
 
 }  // namespace

@@ -75,7 +75,9 @@ MI_REGISTER_OPERATOR({
     .attributes = "body: graph; captures: int = 0",
     .infer = infer_loop,
     .forward = run_loop,
-    .traits = {.sizes_outputs = true, .accepts_unknown = true},
+    .traits = {.sizes_outputs = true,
+               .accepts_unknown = true,
+               .batch = {.bodies = batching::Bodies::loop}},
 });
 
 }  // namespace

@@ -133,7 +133,9 @@ MI_REGISTER_OPERATOR({
                   "scan_output_directions: ints?",
     .infer = infer_scan,
     .forward = run_scan,
-    .traits = {.sizes_outputs = true, .accepts_unknown = true},
+    .traits = {.sizes_outputs = true,
+               .accepts_unknown = true,
+               .batch = {.bodies = batching::Bodies::scan}},
 });
 
 }  // namespace

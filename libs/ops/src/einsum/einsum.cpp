@@ -302,6 +302,29 @@ Result<Prepared> prepare_einsum(const Preparation& node) {
   return Prepared(std::make_shared<Equation>(std::move(equation)));
 }
 
+/// A letter for each axis. Those of an ellipsis are numbered from the end.
+std::string axis_letters(std::string_view term, int64_t rank) {
+  std::string labels(term);
+  std::erase(labels, ' ');
+  const size_t dots = labels.find("...");
+  if (dots == std::string::npos) return labels;
+  labels.erase(dots, 3);
+  for (char number = 1; std::ssize(labels) < rank; ++number) {
+    labels.insert(dots, 1, number);
+  }
+  return labels;
+}
+
+batching::Answer einsum_batch_axis(const batching::Question& node) {
+  const std::string_view equation = node.attributes.text("equation");
+  const size_t arrow = equation.find("->");
+  if (arrow == std::string_view::npos) return {};
+  const std::vector<std::string_view> terms = split(equation.substr(0, arrow), ',');
+  const char label = axis_letters(terms[node.input], node.rank())[node.axis];
+  const size_t axis = axis_letters(equation.substr(arrow + 2), node.output_rank).find(label);
+  return batching::answer_if(axis != std::string::npos, static_cast<int64_t>(axis));
+}
+
 MI_REGISTER_OPERATOR({
     .name = "Einsum",
     .signature = "(inputs: T...) -> (output: T)",
@@ -310,6 +333,7 @@ MI_REGISTER_OPERATOR({
     .infer = infer_einsum,
     .forward = einsum,
     .prepare = prepare_einsum,
+    .traits = {.batch = {.axis = einsum_batch_axis}},
 });
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "elementwise/combine.h"
 #include "mi/core/convert.h"
 #include "mi/ops/broadcasting.h"
+#include "mi/ops/kernel_form.h"
 #include "mi/ops/operator.h"
 #include "shape/symbolic.h"
 
@@ -46,13 +47,16 @@ Status combine_inputs(Call& call, Binary function) {
 }
 
 template <Binary function>
+constexpr KernelForm fold_form = {.fold = function};
+
+template <Binary function>
 constexpr Operator combination(std::string_view name, std::string_view signature) {
   return {.name = name,
           .signature = signature,
           .types = arithmetic_types,
           .infer = infer_combination<function>,
           .forward = [](Call& call) { return combine_inputs(call, function); },
-          .traits = {.elementwise = true}};
+          .traits = {.elementwise = true, .kernel_form = &fold_form<function>}};
 }
 
 constexpr std::string_view of_two = "(a: T, b: T) -> (y: T)";
@@ -180,13 +184,22 @@ Status forward_pow(Call& call) {
   });
 }
 
+std::optional<BinaryForm> as_square(const Graph& graph, const Node& node) {
+  const Tensor& exponent = graph.value(node.input(1)).data;
+  if (!exponent.defined() || exponent.size() != 1 || element_as<double>(exponent) != 2)
+    return std::nullopt;
+  return BinaryForm{Binary::multiply};
+}
+
+constexpr KernelForm power_form = {.binary = as_square};
+
 MI_REGISTER_OPERATOR({
     .name = "Pow",
     .signature = "(base: T, exponent: U) -> (y: T)",
     .types = "T: float32 float64 int64; U: float64 int64 +uint64",
     .infer = infer_broadcast,
     .forward = forward_pow,
-    .traits = {.elementwise = true},
+    .traits = {.elementwise = true, .kernel_form = &power_form},
 });
 
 }  // namespace

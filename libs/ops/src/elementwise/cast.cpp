@@ -126,7 +126,8 @@ MI_REGISTER_OPERATOR({
     .attributes = "saturate: int = 1; round_mode: string = up|down|nearest",
     .infer = [](Inference& node) { return infer_cast_to(node, node.dtype(1)); },
     .forward = forward_cast,
-    .traits = {.overwrites = 0},
+    .traits = {.overwrites = 0,
+               .batch = {.axis = batching::any_axis, .keeps_bits = batching::always}},
 });
 
 Status infer_bit_cast(Inference& node) {

@@ -58,6 +58,13 @@ Status forward_dropout(Call& call) {
   return copy_first_input(call);
 }
 
+/// In training, it draws random numbers.
+batching::Answer dropout_batch_axis(const batching::Question& node) {
+  const auto trains = node.numbers(2);
+  return trains && (trains->empty() || trains->front() == 0) ? batching::any_axis(node)
+                                                             : batching::Answer();
+}
+
 MI_REGISTER_OPERATOR({
     .name = "Dropout",
     .signature = "(x: T, ratio: U?, training_mode: bool?) -> (y: T, mask: bool?)",
@@ -65,7 +72,9 @@ MI_REGISTER_OPERATOR({
     .attributes = "seed: int?",
     .infer = infer_dropout,
     .forward = forward_dropout,
-    .traits = {.overwrites = 0, .impure = true},
+    .traits = {.overwrites = 0,
+               .impure = true,
+               .batch = {.axis = dropout_batch_axis, .keeps_bits = batching::always}},
 });
 
 }  // namespace

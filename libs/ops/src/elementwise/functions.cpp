@@ -3,6 +3,7 @@
 
 #include "elementwise/combine.h"
 #include "elementwise/unary.h"
+#include "mi/ops/kernel_form.h"
 #include "shape/symbolic.h"
 
 namespace mi {
@@ -46,7 +47,15 @@ Status forward_reciprocal(Call& call) {
   return map_reals(call, [](auto x) { return 1 / x; });
 }
 
-MI_REGISTER_OPERATOR(unary_operator("Reciprocal", forward_reciprocal));
+std::optional<BinaryForm> as_quotient(const Graph& /*graph*/, const Node& /*node*/) {
+  static const Tensor one = Tensor::scalar<float>(1);
+  return BinaryForm{.function = kernels::Binary::divide, .a = &one};
+}
+
+constexpr KernelForm reciprocal_form = {.binary = as_quotient};
+
+MI_REGISTER_OPERATOR(unary_operator("Reciprocal", forward_reciprocal, "", "T: float32 float64",
+                                    infer_same_shape, &reciprocal_form));
 
 /// Zero and NaN stay as they are.
 template <class T>
@@ -82,7 +91,15 @@ Status infer_abs(Inference& node) {
   return infer_elementwise(node, [](const Dims& x) { return as_size(larger(x[0], x[0] * -1)); });
 }
 
-MI_REGISTER_OPERATOR(unary_operator("Neg", forward_neg, "", "T: float32 float64 int64", infer_neg));
+std::optional<BinaryForm> as_product(const Graph& /*graph*/, const Node& /*node*/) {
+  static const Tensor minus_one = Tensor::scalar<float>(-1);
+  return BinaryForm{.function = kernels::Binary::multiply, .b = &minus_one};
+}
+
+constexpr KernelForm neg_form = {.binary = as_product};
+
+MI_REGISTER_OPERATOR(unary_operator("Neg", forward_neg, "", "T: float32 float64 int64", infer_neg,
+                                    &neg_form));
 MI_REGISTER_OPERATOR(unary_operator("Abs", forward_abs, "", arithmetic_types, infer_abs));
 MI_REGISTER_OPERATOR(unary_operator("Sign", forward_sign, "", arithmetic_types));
 
@@ -110,7 +127,7 @@ MI_REGISTER_OPERATOR({
     .types = "T: float32 float64",
     .infer = infer_same_shape,
     .forward = forward_is_nan,
-    .traits = {.elementwise = true},
+    .traits = {.elementwise = true, .finds_nan = true},
 });
 
 MI_REGISTER_OPERATOR({

@@ -9,14 +9,15 @@ namespace mi {
 constexpr Operator unary_operator(std::string_view name, Status (*forward)(Call&),
                                   std::string_view attributes = "",
                                   std::string_view types = "T: float32 float64",
-                                  Status (*infer)(Inference&) = infer_same_shape) {
+                                  Status (*infer)(Inference&) = infer_same_shape,
+                                  const KernelForm* kernel_form = nullptr) {
   return {.name = name,
           .signature = "(x: T) -> (y: T)",
           .types = types,
           .attributes = attributes,
           .infer = infer,
           .forward = forward,
-          .traits = {.elementwise = true}};
+          .traits = {.elementwise = true, .kernel_form = kernel_form}};
 }
 
 /// The forward of a formula that is written for float32 and float64.

@@ -10,14 +10,14 @@ namespace {
 
 constexpr Operator gather(std::string_view name, std::string_view attributes,
                           Status (*infer)(Inference&), Status (*forward)(Call&),
-                          bool looks_up = false) {
+                          batching::Rule batch, bool looks_up = false) {
   return {.name = name,
           .signature = "(data: T, indices: int64) -> (y: T)",
           .types = "T: tensor",
           .attributes = attributes,
           .infer = infer,
           .forward = forward,
-          .traits = {.rearranges = true, .looks_up = looks_up}};
+          .traits = {.rearranges = true, .looks_up = looks_up, .batch = batch}};
 }
 
 Status infer_gather(Inference& node) {
@@ -35,8 +35,16 @@ Status forward_gather(Call& call) {
   return {};
 }
 
-MI_REGISTER_OPERATOR(gather("Gather", "axis: int = 0", infer_gather, forward_gather,
-                            /*looks_up=*/true));
+batching::Answer gather_batch_axis(const batching::Question& node) {
+  if (node.input == 1) return node.own_axis() + node.axis;
+  if (node.input != 0 || node.axis == node.own_axis()) return {};
+  return node.axis < node.own_axis() ? node.axis : node.axis + node.rank(1) - 1;
+}
+
+MI_REGISTER_OPERATOR(
+    gather("Gather", "axis: int = 0", infer_gather, forward_gather,
+           {.axis = gather_batch_axis, .keeps_bits = batching::always, .picks = true},
+           /*looks_up=*/true));
 
 /// Fills output 0 with as many equal slices of input 0 as there are positions.
 Status take_slices(Call& call, Positions positions) {
@@ -57,8 +65,14 @@ Status forward_gather_elements(Call& call) {
   return take_slices(call, positions);
 }
 
+/// Off its own axis, an index picks from the row that it stands in.
+batching::Answer gather_elements_batch_axis(const batching::Question& node) {
+  return batching::answer_if((node.axis == node.own_axis()) != node.has_rows(0), node.axis);
+}
+
 MI_REGISTER_OPERATOR(gather("GatherElements", "axis: int = 0", infer_gather_elements,
-                            forward_gather_elements));
+                            forward_gather_elements,
+                            {.axis = gather_elements_batch_axis, .keeps_bits = batching::always}));
 
 Status infer_gather_nd(Inference& node) {
   MI_ASSIGN(const auto shape, addressed_shape(node, node.attributes().integer("batch_dims")));
@@ -72,7 +86,16 @@ Status forward_gather_nd(Call& call) {
   return take_slices(call, positions);
 }
 
-MI_REGISTER_OPERATOR(gather("GatherND", "batch_dims: int = 0", infer_gather_nd, forward_gather_nd));
+batching::Answer gather_nd_batch_axis(const batching::Question& node) {
+  if (node.axis < node.attributes.integer("batch_dims")) {
+    return batching::answer_if(node.has_rows(0) && node.has_rows(1), node.axis);
+  }
+  return batching::answer_if(node.input == 1 && node.axis < node.rank() - 1, node.axis);
+}
+
+MI_REGISTER_OPERATOR(
+    gather("GatherND", "batch_dims: int = 0", infer_gather_nd, forward_gather_nd,
+           {.axis = gather_nd_batch_axis, .keeps_bits = batching::always, .picks = true}));
 
 Status infer_reverse_sequence(Inference& node) {
   const int64_t batch_axis = node.attributes().integer("batch_axis");

@@ -51,6 +51,11 @@ void locate_extremes(Call& call, Binary function) {
   });
 }
 
+batching::Answer arg_extreme_batch_axis(const batching::Question& node) {
+  if (node.axis == node.own_axis()) return {};
+  return node.axis - (node.axis > node.own_axis() && node.output_rank < node.rank() ? 1 : 0);
+}
+
 template <Binary function>
 constexpr Operator arg_extreme(std::string_view name) {
   const auto forward = [](Call& call) {
@@ -63,7 +68,8 @@ constexpr Operator arg_extreme(std::string_view name) {
           .types = arithmetic_types,
           .attributes = "axis: int = 0; keepdims: int = 1; select_last_index: int = 0",
           .infer = infer_arg_extreme,
-          .forward = forward};
+          .forward = forward,
+          .traits = {.batch = {.axis = arg_extreme_batch_axis, .keeps_bits = batching::always}}};
 }
 
 MI_REGISTER_OPERATOR(arg_extreme<Binary::max>("ArgMax"));
@@ -164,6 +170,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "axis: int = -1; largest: int = 1; sorted: int = 1",
     .infer = infer_top_k,
     .forward = forward_top_k,
+    .traits = {.batch = {.axis = batching::beside_own_axis, .keeps_bits = batching::always}},
 });
 
 }  // namespace

@@ -189,6 +189,11 @@ Status forward_one_hot(Call& call) {
   return {};
 }
 
+batching::Answer one_hot_batch_axis(const batching::Question& node) {
+  const int64_t added = positive_axis(node.attributes.integer("axis"), node.output_rank);
+  return batching::answer_if(node.input == 0, node.axis < added ? node.axis : node.axis + 1);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "OneHot",
     .signature = "(indices: I, depth: D, values: T) -> (y: T)",
@@ -197,6 +202,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "axis: int = -1",
     .infer = infer_one_hot,
     .forward = forward_one_hot,
+    .traits = {.batch = {.axis = one_hot_batch_axis, .keeps_bits = batching::always}},
 });
 
 }  // namespace

@@ -72,6 +72,12 @@ Status infer_distances(Inference& node) {
   return {};
 }
 
+bool has_records_first(const batching::Question& node) { return node.input == 0; }
+
+batching::Answer distances_batch_axis(const batching::Question& node) {
+  return batching::answer_if(node.axis == 0, static_cast<int64_t>(node.input));
+}
+
 MI_REGISTER_OPERATOR({
     .name = "com.microsoft.CDist",
     .signature = "(a: T, b: T) -> (distances: T)",
@@ -79,6 +85,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "metric: string = sqeuclidean",
     .infer = infer_distances,
     .forward = by_precision<measure<float>, measure<double>>,
+    .traits = {.batch = {.axis = distances_batch_axis, .keeps_bits = has_records_first}},
 });
 
 }  // namespace

@@ -93,7 +93,8 @@ MI_REGISTER_OPERATOR({
     .infer = [](Inference& node) { return infer_mapped(node, label_table(node.attributes())); },
     .forward = encode_labels,
     .prepare = prepare_label_encoder,
-    .traits = {.accepts_unknown = true},
+    .traits = {.accepts_unknown = true,
+               .batch = {.axis = batching::any_axis, .keeps_bits = batching::always}},
 });
 
 /// The input's type decides in which direction CategoryMapper maps.
@@ -132,7 +133,8 @@ MI_REGISTER_OPERATOR({
     .infer = infer_categories,
     .forward = map_categories,
     .prepare = prepare_categories,
-    .traits = {.accepts_unknown = true},
+    .traits = {.accepts_unknown = true,
+               .batch = {.axis = batching::any_axis, .keeps_bits = batching::always}},
 });
 
 Result<List> categories_of(const Attributes& attributes) {
@@ -175,6 +177,7 @@ MI_REGISTER_OPERATOR({
     .infer = infer_one_hot,
     .forward = encode_one_hot,
     .prepare = prepare_one_hot,
+    .traits = {.batch = {.axis = batching::any_axis, .keeps_bits = batching::always}},
 });
 
 }  // namespace

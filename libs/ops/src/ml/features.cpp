@@ -55,6 +55,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "offset: floats = 0; scale: floats = 1",
     .infer = infer_scaler,
     .forward = scale_features,
+    .traits = {.batch = {.axis = batching::before_last_axis, .keeps_bits = batching::always}},
 });
 
 Status infer_normalizer(Inference& node) {
@@ -92,6 +93,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "norm: string = MAX|L1|L2",
     .infer = infer_normalizer,
     .forward = normalize_rows,
+    .traits = {.batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
 Status infer_imputer(Inference& node) {
@@ -130,6 +132,7 @@ MI_REGISTER_OPERATOR({
                   "replaced_value_float: float = 0; replaced_value_int64: int = 0",
     .infer = infer_imputer,
     .forward = impute,
+    .traits = {.batch = {.axis = batching::before_last_axis, .keeps_bits = batching::always}},
 });
 
 Status binarize(Call& call) {
@@ -146,6 +149,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "threshold: float = 0",
     .infer = infer_same_shape,
     .forward = binarize,
+    .traits = {.batch = {.axis = batching::any_axis, .keeps_bits = batching::always}},
 });
 
 Status infer_extractor(Inference& node) {
@@ -175,12 +179,19 @@ Status extract_features(Call& call) {
   return {};
 }
 
+batching::Answer extractor_batch_axis(const batching::Question& node) {
+  if (node.input == 0) return batching::before_last_axis(node);
+  return batching::answer_if(node.rank(0) == 1, batching::same_order);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "ArrayFeatureExtractor",
     .signature = "(x: T, indices: int64) -> (y: T)",
     .types = "T: tensor",
     .infer = infer_extractor,
     .forward = extract_features,
+    .traits = {.picks_columns = true,
+               .batch = {.axis = extractor_batch_axis, .keeps_bits = batching::always}},
 });
 
 Status infer_vectorizer(Inference& node) {
@@ -227,6 +238,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "inputdimensions: ints",
     .infer = infer_vectorizer,
     .forward = join_features,
+    .traits = {.batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
 }  // namespace

@@ -68,6 +68,8 @@ MI_REGISTER_OPERATOR({
     .attributes = "coefficients: floats; intercepts: floats?; targets: int = 1; " MI_POST_TRANSFORM,
     .infer = infer_linear_regressor,
     .forward = regress,
+    // It sums a lone row in another order, so a batch may round otherwise.
+    .traits = {.batch = {.axis = batching::table_rows}},
 });
 
 /// Two classes may share one sum, which favours the second when it is positive.
@@ -103,7 +105,8 @@ MI_REGISTER_OPERATOR({
     .infer = infer_linear_classifier,
     .forward = classify,
     .prepare = prepare_labels,
-    .traits = {.accepts_unknown = true},
+    // It sums a lone row in another order, so a batch may round otherwise.
+    .traits = {.accepts_unknown = true, .batch = {.axis = batching::table_rows}},
 });
 
 }  // namespace

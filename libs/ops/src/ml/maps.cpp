@@ -53,7 +53,8 @@ MI_REGISTER_OPERATOR({
     .infer = infer_zip_map,
     .forward = zip_map,
     .prepare = prepare_labels,
-    .traits = {.accepts_unknown = true},
+    .traits = {.accepts_unknown = true,
+               .batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
 struct Entries {

@@ -134,6 +134,7 @@ MI_REGISTER_OPERATOR({
     .infer = [](Inference& node) { return infer_regressor(node, 1); },
     .forward = regress,
     .prepare = prepare_regressor,
+    .traits = {.batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
 /// Finds the classes' probabilities from `wins`, whose entry [i][j] is the chance that i beats j:
@@ -320,7 +321,8 @@ MI_REGISTER_OPERATOR({
     .infer = infer_svm_classifier,
     .forward = classify,
     .prepare = prepare_classifier,
-    .traits = {.accepts_unknown = true},
+    .traits = {.accepts_unknown = true,
+               .batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
 }  // namespace

@@ -85,6 +85,7 @@ MI_REGISTER_OPERATOR({
     .infer = infer_ensemble,
     .forward = predict,
     .prepare = prepare_ensemble,
+    .traits = {.batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
 /// Completes a classifier or a regressor.
@@ -128,6 +129,7 @@ MI_REGISTER_OPERATOR({
     .infer = infer_targets,
     .forward = predict,
     .prepare = prepare_regressor,
+    .traits = {.batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
 Status infer_tree_classifier(Inference& node) {
@@ -175,7 +177,8 @@ MI_REGISTER_OPERATOR({
     .infer = infer_tree_classifier,
     .forward = predict,
     .prepare = prepare_classifier,
-    .traits = {.accepts_unknown = true},
+    .traits = {.accepts_unknown = true,
+               .batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
 }  // namespace

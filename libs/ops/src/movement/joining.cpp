@@ -41,6 +41,10 @@ Status forward_concat(Call& call) {
   return {};
 }
 
+batching::Answer joined_batch_axis(const batching::Question& node) {
+  return batching::answer_if(node.axis != node.own_axis(), node.axis);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "Concat",
     .signature = "(first: T, others: T...) -> (y: T)",
@@ -48,7 +52,9 @@ MI_REGISTER_OPERATOR({
     .attributes = "axis: int",
     .infer = infer_concat,
     .forward = forward_concat,
-    .traits = {.rearranges = true},
+    .traits = {.rearranges = true,
+               .batch = {.axis = joined_batch_axis, .keeps_bits = batching::always},
+               .appends = {.count = 1}},
 });
 
 /// Equal parts, except that the last may be shorter.
@@ -112,7 +118,8 @@ MI_REGISTER_OPERATOR({
     .attributes = "axis: int = 0; num_outputs: int?",
     .infer = infer_split,
     .forward = forward_split,
-    .traits = {.rearranges = true},
+    .traits = {.rearranges = true,
+               .batch = {.axis = joined_batch_axis, .keeps_bits = batching::always}},
 });
 
 }  // namespace

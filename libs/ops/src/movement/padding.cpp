@@ -158,6 +158,15 @@ Status forward_pad(Call& call) {
   return pad(call, offsets, call.attributes().text("mode"), call.input(2));
 }
 
+/// Pads that cancel out shift an axis.
+batching::Answer pad_batch_axis(const batching::Question& node) {
+  const auto pads = node.numbers(1);
+  const auto axes = node.numbers(3);
+  if (node.input != 0 || !pads || !axes) return {};
+  const std::optional<size_t> place = node.place_in(*axes);
+  return batching::answer_if(!place || (*pads)[*place] == 0, node.axis);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "Pad",
     .signature = "(x: T, pads: int64, constant_value: T?, axes: int64?) -> (y: T)",
@@ -165,7 +174,8 @@ MI_REGISTER_OPERATOR({
     .attributes = "mode: string = constant|reflect|edge|wrap",
     .infer = infer_pad,
     .forward = forward_pad,
-    .traits = {.rearranges = true},
+    .traits = {.rearranges = true,
+               .batch = {.axis = pad_batch_axis, .keeps_bits = batching::always}},
 });
 
 Status infer_center_crop_pad(Inference& node) {
@@ -227,6 +237,10 @@ Status forward_trilu(Call& call) {
   return {};
 }
 
+batching::Answer before_matrices(const batching::Question& node) {
+  return batching::answer_if(node.input == 0 && node.axis < node.rank() - 2, node.axis);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "Trilu",
     .signature = "(x: T, k: int64?) -> (y: T)",
@@ -234,7 +248,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "upper: int = 1",
     .infer = infer_trilu,
     .forward = forward_trilu,
-    .traits = {.overwrites = 0},
+    .traits = {.overwrites = 0, .batch = {.axis = before_matrices, .keeps_bits = batching::always}},
 });
 
 }  // namespace

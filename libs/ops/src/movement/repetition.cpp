@@ -35,13 +35,21 @@ Status forward_expand(Call& call) {
   return {};
 }
 
+batching::Answer expand_batch_axis(const batching::Question& node) {
+  return node.input == 0 ? batching::by_broadcasting(node) : batching::Answer();
+}
+
 MI_REGISTER_OPERATOR({
     .name = "Expand",
     .signature = "(x: T, shape: int64) -> (y: T)",
     .types = "T: tensor",
     .infer = infer_expand,
     .forward = forward_expand,
-    .traits = {.rearranges = true},
+    .traits = {.rearranges = true,
+               .batch = {.axis = expand_batch_axis,
+                         .keeps_bits = batching::always,
+                         .sizes_input = 1,
+                         .repeats = true}},
 });
 
 Status infer_tile(Inference& node) {
@@ -81,7 +89,11 @@ MI_REGISTER_OPERATOR({
     .types = "T: tensor",
     .infer = infer_tile,
     .forward = forward_tile,
-    .traits = {.rearranges = true},
+    .traits = {.rearranges = true,
+               .batch = {.axis = batching::any_axis,
+                         .keeps_bits = batching::always,
+                         .sizes_input = 1,
+                         .repeats = true}},
 });
 
 }  // namespace

@@ -117,13 +117,25 @@ Status forward_slice(Call& call) {
   return {};
 }
 
+/// A slice that keeps the size of an axis leaves it alone, unless it steps backwards.
+batching::Answer slice_batch_axis(const batching::Question& node) {
+  const auto axes = node.numbers(3);
+  const auto steps = node.numbers(4);
+  if (node.input != 0 || !axes || !steps) return {};
+  const std::optional<size_t> place = node.place_in(*axes);
+  return batching::answer_if(!place || *place >= steps->size() || (*steps)[*place] > 0, node.axis);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "Slice",
     .signature = "(x: T, starts: int64, ends: int64, axes: int64?, steps: int64?) -> (y: T)",
     .types = "T: tensor",
     .infer = infer_slice,
     .forward = forward_slice,
-    .traits = {.rearranges = true},
+    .traits = {.rearranges = true,
+               .batch = {.axis = slice_batch_axis,
+                         .keeps_bits = batching::always,
+                         .sizes_input = 2}},
 });
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The operators that put axes in another order.
 #include <algorithm>
 
+#include "mi/ops/kernel_form.h"
 #include "mi/ops/operator.h"
 #include "movement/region.h"
 #include "shape/symbolic.h"
@@ -44,6 +45,14 @@ Status forward_transpose(Call& call) {
   return permute(call, shape, order);
 }
 
+constexpr KernelForm transpose_form = {.window = WindowKind::transposition};
+
+batching::Answer transpose_batch_axis(const batching::Question& node) {
+  const std::span<const int64_t> order = node.attributes.integers("perm");
+  if (order.empty()) return node.rank() - 1 - node.axis;
+  return node.place_in(std::vector<double>(order.begin(), order.end()));
+}
+
 MI_REGISTER_OPERATOR({
     .name = "Transpose",
     .signature = "(x: T) -> (y: T)",
@@ -51,7 +60,9 @@ MI_REGISTER_OPERATOR({
     .attributes = "perm: ints?",
     .infer = infer_transpose,
     .forward = forward_transpose,
-    .traits = {.rearranges = true},
+    .traits = {.rearranges = true,
+               .batch = {.axis = transpose_batch_axis, .keeps_bits = batching::always},
+               .kernel_form = &transpose_form},
 });
 
 Result<int64_t> checked_block_size(const Inference& node) {
@@ -94,6 +105,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "blocksize: int; mode: string = DCR|CRD",
     .infer = infer_depth_to_space,
     .forward = forward_depth_to_space,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 Status infer_space_to_depth(Inference& node) {
@@ -117,6 +129,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "blocksize: int",
     .infer = infer_space_to_depth,
     .forward = forward_space_to_depth,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 }  // namespace

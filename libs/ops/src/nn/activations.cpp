@@ -8,6 +8,7 @@
 #include "mi/kernels/kernel_set.h"
 #include "mi/kernels/scalar_formulas.h"
 #include "mi/ops/activation.h"
+#include "mi/ops/kernel_form.h"
 #include "mi/ops/operator.h"
 
 namespace mi {
@@ -98,30 +99,51 @@ Status forward_clip(Call& call) {
   });
 }
 
-constexpr Operator activation(std::string_view name, Status (*forward)(Call&),
-                              std::string_view attributes = "",
+template <Kind kind>
+std::optional<Unary> as_unary(const Graph& /*graph*/, const Node& node) {
+  // The kernels have Swish only with a factor of 1.
+  if (kind != Kind::silu) return with_attributes(kind, node.attributes);
+  return node.attributes.real("alpha") == 1 ? std::optional(Unary{kind}) : std::nullopt;
+}
+
+template <Kind kind>
+constexpr KernelForm activation_form = {.unary = as_unary<kind>};
+
+template <Kind kind>
+constexpr Operator activation(std::string_view name, std::string_view attributes = "",
+                              Status (*own_forward)(Call&) = forward<kind>,
                               std::string_view types = "T: float32 float64") {
   return {.name = name,
           .signature = "(x: T) -> (y: T)",
           .types = types,
           .attributes = attributes,
           .infer = infer_same_shape,
-          .forward = forward,
-          .traits = {.elementwise = true}};
+          .forward = own_forward,
+          .traits = {.elementwise = true, .kernel_form = &activation_form<kind>}};
 }
 
-MI_REGISTER_OPERATOR(activation("Relu", forward_relu, "", "T: float32 float64 int64"));
-MI_REGISTER_OPERATOR(activation("LeakyRelu", forward<Kind::leaky_relu>, "alpha: float = 0.01"));
-MI_REGISTER_OPERATOR(activation("Sigmoid", forward<Kind::sigmoid>));
-MI_REGISTER_OPERATOR(activation("HardSigmoid", forward<Kind::hard_sigmoid>,
-                                "alpha: float = 0.2; beta: float = 0.5"));
-MI_REGISTER_OPERATOR(activation("Swish", forward_swish, "alpha: float = 1"));
-MI_REGISTER_OPERATOR(activation("HardSwish", forward<Kind::hard_swish>));
-MI_REGISTER_OPERATOR(activation("Gelu", forward<Kind::gelu>, "approximate: string = none|tanh"));
-MI_REGISTER_OPERATOR(activation("Tanh", forward<Kind::tanh>));
-MI_REGISTER_OPERATOR(activation("Erf", forward<Kind::erf>));
-MI_REGISTER_OPERATOR(activation("Exp", forward<Kind::exp>));
-MI_REGISTER_OPERATOR(activation("Sqrt", forward<Kind::sqrt>));
+MI_REGISTER_OPERATOR(activation<Kind::relu>("Relu", "", forward_relu, "T: float32 float64 int64"));
+MI_REGISTER_OPERATOR(activation<Kind::leaky_relu>("LeakyRelu", "alpha: float = 0.01"));
+MI_REGISTER_OPERATOR(activation<Kind::sigmoid>("Sigmoid"));
+MI_REGISTER_OPERATOR(activation<Kind::hard_sigmoid>("HardSigmoid",
+                                                    "alpha: float = 0.2; beta: float = 0.5"));
+MI_REGISTER_OPERATOR(activation<Kind::silu>("Swish", "alpha: float = 1", forward_swish));
+MI_REGISTER_OPERATOR(activation<Kind::hard_swish>("HardSwish"));
+MI_REGISTER_OPERATOR(activation<Kind::gelu>("Gelu", "approximate: string = none|tanh"));
+MI_REGISTER_OPERATOR(activation<Kind::tanh>("Tanh"));
+MI_REGISTER_OPERATOR(activation<Kind::erf>("Erf"));
+MI_REGISTER_OPERATOR(activation<Kind::exp>("Exp"));
+MI_REGISTER_OPERATOR(activation<Kind::sqrt>("Sqrt"));
+
+std::optional<Unary> as_clip(const Graph& graph, const Node& node) {
+  for (const size_t slot : {1, 2}) {
+    const Value& bound = graph.value(node.input(slot));
+    if (node.input(slot) && (!bound.data.defined() || bound.preserved)) return std::nullopt;
+  }
+  return clip_between(graph.value(node.input(1)).data, graph.value(node.input(2)).data);
+}
+
+constexpr KernelForm clip_form = {.unary = as_clip};
 
 MI_REGISTER_OPERATOR({
     .name = "Clip",
@@ -129,7 +151,7 @@ MI_REGISTER_OPERATOR({
     .types = "T: float32 float64 int64 uint64",
     .infer = infer_clip,
     .forward = forward_clip,
-    .traits = {.elementwise = true},
+    .traits = {.elementwise = true, .kernel_form = &clip_form},
 });
 
 }  // namespace
@@ -147,23 +169,9 @@ void set_fused_activation(Attributes& attributes, Unary activation) {
 }
 
 std::optional<Unary> activation_of(const Graph& graph, const Node& node) {
-  constexpr std::pair<std::string_view, Kind> kinds[] = {
-      {"Relu", Kind::relu},       {"LeakyRelu", Kind::leaky_relu},
-      {"Sigmoid", Kind::sigmoid}, {"HardSigmoid", Kind::hard_sigmoid},
-      {"Gelu", Kind::gelu},       {"HardSwish", Kind::hard_swish},
-      {"Tanh", Kind::tanh},       {"Erf", Kind::erf},
-      {"Exp", Kind::exp},         {"Sqrt", Kind::sqrt}};
   if (graph.value(node.input(0)).type.dtype != DataType::float32) return std::nullopt;
-  for (const auto& [name, kind] : kinds) {
-    if (node.op == name) return with_attributes(kind, node.attributes);
-  }
-  if (node.op == "Swish" && node.attributes.real("alpha") == 1) return Unary{Kind::silu};
-  if (node.op != "Clip") return std::nullopt;
-  for (const size_t slot : {1, 2}) {
-    const Value& bound = graph.value(node.input(slot));
-    if (node.input(slot) && (!bound.data.defined() || bound.preserved)) return std::nullopt;
-  }
-  return clip_between(graph.value(node.input(1)).data, graph.value(node.input(2)).data);
+  const KernelForm* form = traits_of(node.op).kernel_form;
+  return form != nullptr && form->unary != nullptr ? form->unary(graph, node) : std::nullopt;
 }
 
 }  // namespace mi

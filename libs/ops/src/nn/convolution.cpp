@@ -1,7 +1,9 @@
 #include "channels_last.h"
 #include "mi/kernels/for_each_tap.h"
 #include "mi/kernels/strided_copy.h"
+#include "mi/ops/kernel_form.h"
 #include "mi/ops/window.h"
+#include "nn/batch_rules.h"
 
 namespace mi {
 namespace {
@@ -118,6 +120,7 @@ MI_REGISTER_OPERATOR({
     .attributes = MI_WINDOW_ATTRIBUTES "kernel_shape: ints?",
     .infer = infer_conv,
     .forward = forward_conv,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 Status infer_conv_nhwc(Inference& node) {
@@ -156,6 +159,8 @@ Status forward_conv_nhwc(Call& call) {
   return {};
 }
 
+constexpr KernelForm convolution_form = {.window = WindowKind::convolution};
+
 // activation(x * weight + bias + residual) on channels-last images, with a packed weight.
 MI_REGISTER_OPERATOR({
     .name = "ConvNHWC",
@@ -165,7 +170,10 @@ MI_REGISTER_OPERATOR({
     "kernel_shape: ints; output_channels: int; " MI_ACTIVATION_ATTRIBUTES,
     .infer = infer_conv_nhwc,
     .forward = forward_conv_nhwc,
-    .traits = {.overwrites = 3, .internal = true},
+    .traits = {.overwrites = 3,
+               .internal = true,
+               .batch = {.axis = batching::convolution},
+               .kernel_form = &convolution_form},
 });
 
 }  // namespace

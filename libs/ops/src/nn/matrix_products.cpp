@@ -2,9 +2,11 @@
 
 #include "epilogue.h"
 #include "mi/core/arithmetic.h"
+#include "mi/kernels/sum_order.h"
 #include "mi/ops/activation.h"
 #include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
+#include "nn/batch_rules.h"
 
 namespace mi {
 namespace {
@@ -104,6 +106,7 @@ MI_REGISTER_OPERATOR({
     .types = "T: float32 float64 int64 uint64",
     .infer = infer_matmul,
     .forward = forward_matmul,
+    .traits = {.batch = {.axis = batching::matrix_product<0, 1>}},
 });
 
 Status infer_gemm(Inference& node) {
@@ -151,6 +154,13 @@ Status forward_gemm(Call& call) {
   });
 }
 
+batching::Answer gemm_batch_axis(const batching::Question& node) {
+  if (node.input == 2) return batching::by_broadcasting(node);
+  const bool is_transposed = node.attributes.flag(node.input == 0 ? "transA" : "transB");
+  const auto outer = static_cast<int64_t>(node.input);
+  return batching::answer_if((node.axis == outer) != is_transposed, outer);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "Gemm",
     .signature = "(a: T, b: T, c: T?) -> (y: T)",
@@ -158,6 +168,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "alpha: float = 1; beta: float = 1; transA: int = 0; transB: int = 0",
     .infer = infer_gemm,
     .forward = forward_gemm,
+    .traits = {.batch = {.axis = gemm_batch_axis}},
 });
 
 bool has_panels(const Attributes& attributes) { return attributes.text("layout") == "panels16"; }
@@ -195,6 +206,14 @@ Status forward_linear(Call& call) {
   return {};
 }
 
+/// Packed weights sum each row in one order, up to the size at which other methods may be chosen.
+bool is_small_packed_product(const batching::Question& node) {
+  const std::optional<Dims>& shape = node.inputs[0].joined->shape;
+  return node.attributes.text("layout") != "plain" && node.has_rows(0) &&
+         product(std::span(*shape).first(shape->size() - 1)).number() <=
+             kernels::most_rows_summed_alike;
+}
+
 // activation(x weight + bias + residual)
 MI_REGISTER_OPERATOR({
     .name = "Linear",
@@ -203,7 +222,9 @@ MI_REGISTER_OPERATOR({
     .attributes = "features: int; layout: string = plain|panels16; " MI_ACTIVATION_ATTRIBUTES,
     .infer = infer_linear,
     .forward = forward_linear,
-    .traits = {.overwrites = 3, .internal = true},
+    .traits = {.overwrites = 3,
+               .internal = true,
+               .batch = {.axis = batching::linear, .keeps_bits = is_small_packed_product}},
 });
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include "channels_last.h"
 #include "mi/core/arithmetic.h"
 #include "mi/ops/quantization.h"
+#include "mi/ops/window.h"
+#include "nn/batch_rules.h"
 
 namespace mi {
 namespace {
@@ -88,6 +90,7 @@ Status forward_bf16(Call& call) {
   return {};
 }
 
+template <batching::Answer (*batch_axis)(const batching::Question&)>
 constexpr Operator bf16_layer(std::string_view name, std::string_view attributes) {
   return {.name = name,
           .signature = "(x: T, weight: bfloat16, bias: T?, residual: T?) -> (y: T)",
@@ -95,11 +98,11 @@ constexpr Operator bf16_layer(std::string_view name, std::string_view attributes
           .attributes = attributes,
           .infer = infer_bf16,
           .forward = forward_bf16,
-          .traits = {.overwrites = 3, .internal = true}};
+          .traits = {.overwrites = 3, .internal = true, .batch = {.axis = batch_axis}}};
 }
 
-MI_REGISTER_OPERATOR(bf16_layer("LinearBF16", MI_LINEAR_ATTRIBUTES));
-MI_REGISTER_OPERATOR(bf16_layer("ConvBF16", MI_CONV_ATTRIBUTES));
+MI_REGISTER_OPERATOR(bf16_layer<batching::linear>("LinearBF16", MI_LINEAR_ATTRIBUTES));
+MI_REGISTER_OPERATOR(bf16_layer<batching::convolution>("ConvBF16", MI_CONV_ATTRIBUTES));
 
 /// Bytes need a quantisation to mean anything.
 Status check_reals(const Inference& node, size_t slot, std::string_view role) {
@@ -170,6 +173,15 @@ Status forward_int8(Call& call) {
   "residual_scale: float?; residual_zero_point: int?; output_scale: float?; "      \
   "output_zero_point: int?"
 
+/// A scale that is found at run time may be one for the whole input.
+template <batching::Answer (*layer)(const batching::Question&)>
+batching::Answer in_int8(const batching::Question& node) {
+  const bool shares_scale =
+      node.attributes.text("scaling") == "tensor" && !node.attributes.has("input_scale");
+  return shares_scale ? batching::Answer() : layer(node);
+}
+
+template <batching::Answer (*batch_axis)(const batching::Question&)>
 constexpr Operator int8_layer(std::string_view name, std::string_view attributes) {
   return {.name = name,
           .signature =
@@ -179,11 +191,13 @@ constexpr Operator int8_layer(std::string_view name, std::string_view attributes
           .attributes = attributes,
           .infer = infer_int8,
           .forward = forward_int8,
-          .traits = {.overwrites = 3, .internal = true}};
+          .traits = {.overwrites = 3, .internal = true, .batch = {.axis = in_int8<batch_axis>}}};
 }
 
-MI_REGISTER_OPERATOR(int8_layer("LinearInt8", MI_LINEAR_ATTRIBUTES MI_INT8_ATTRIBUTES));
-MI_REGISTER_OPERATOR(int8_layer("ConvInt8", MI_CONV_ATTRIBUTES MI_INT8_ATTRIBUTES));
+MI_REGISTER_OPERATOR(int8_layer<batching::linear>("LinearInt8",
+                                                  MI_LINEAR_ATTRIBUTES MI_INT8_ATTRIBUTES));
+MI_REGISTER_OPERATOR(int8_layer<batching::convolution>("ConvInt8",
+                                                       MI_CONV_ATTRIBUTES MI_INT8_ATTRIBUTES));
 
 Status infer_depthwise_bytes(Inference& node) {
   const Attributes& attributes = node.attributes();
@@ -215,7 +229,7 @@ MI_REGISTER_OPERATOR({
     "; input_scale: float; input_zero_point: int; output_scale: float; output_zero_point: int",
     .infer = infer_depthwise_bytes,
     .forward = forward_depthwise_bytes,
-    .traits = {.internal = true},
+    .traits = {.internal = true, .batch = {.axis = batching::first_axis_of<0>}},
 });
 
 Status infer_blockwise(Inference& node) {
@@ -256,7 +270,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "bits: int; block_size: int; " MI_LINEAR_ATTRIBUTES,
     .infer = infer_blockwise,
     .forward = forward_blockwise,
-    .traits = {.overwrites = 3, .internal = true},
+    .traits = {.overwrites = 3, .internal = true, .batch = {.axis = batching::linear}},
 });
 
 }  // namespace

@@ -160,6 +160,9 @@ Status infer_lp_normalization(Inference& node) {
   return infer_along_axis<3>(node);
 }
 
+/// Kernels choose their order of summing by the axes from the one that they work along.
+bool is_before_own_axis(const batching::Question& node) { return node.axis < node.own_axis(); }
+
 constexpr Operator along_axis(std::string_view name, Status (*infer)(Inference&), Forward forward,
                               std::string_view attributes = "axis: int = -1") {
   return {
@@ -169,7 +172,8 @@ constexpr Operator along_axis(std::string_view name, Status (*infer)(Inference&)
       .attributes = attributes,
       .infer = infer,
       .forward = forward,
-      .traits = {.overwrites = 0},
+      .traits = {.overwrites = 0,
+                 .batch = {.axis = batching::beside_own_axis, .keeps_bits = is_before_own_axis}},
   };
 }
 

@@ -114,6 +114,11 @@ Status infer_batch_normalization(Inference& node) {
   return infer_channel_parameters(node, channels);
 }
 
+batching::Answer batch_normalization_batch_axis(const batching::Question& node) {
+  return node.attributes.flag("training_mode") ? batching::Answer()
+                                               : batching::first_axis_of<0>(node);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "BatchNormalization",
     .signature = "(x: T, scale: S, bias: S, mean: U, variance: U) -> "
@@ -122,7 +127,8 @@ MI_REGISTER_OPERATOR({
     .attributes = "epsilon: float = 1e-5; momentum: float = 0.9; training_mode: int = 0",
     .infer = infer_batch_normalization,
     .forward = by_precision<batch_normalization<float>, batch_normalization<double>>,
-    .traits = {.overwrites = 0},
+    .traits = {.overwrites = 0,
+               .batch = {.axis = batch_normalization_batch_axis, .keeps_bits = batching::always}},
 });
 
 /// Without "num_groups", each channel is a group: that is InstanceNormalization.
@@ -170,7 +176,7 @@ constexpr Operator by_groups(std::string_view name, std::string_view attributes)
       .attributes = attributes,
       .infer = infer_group_normalization,
       .forward = by_precision<group_normalization<float>, group_normalization<double>>,
-      .traits = {.overwrites = 0},
+      .traits = {.overwrites = 0, .batch = {.axis = batching::first_axis_of<0>}},
   };
 }
 
@@ -229,6 +235,7 @@ MI_REGISTER_OPERATOR({
     .infer = infer_local_response_normalization,
     .forward =
         by_precision<local_response_normalization<float>, local_response_normalization<double>>,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 }  // namespace

@@ -101,6 +101,10 @@ Status infer_rows(Inference& node) {
 constexpr std::string_view row_attributes =
     "axis: int = -1; epsilon: float = 1e-5; stash_type: type = float32";
 
+batching::Answer layer_normalization_batch_axis(const batching::Question& node) {
+  return batching::answer_if(node.input == 0 && node.axis < node.own_axis(), node.axis);
+}
+
 MI_REGISTER_OPERATOR({
     .name = "LayerNormalization",
     .signature = "(x: T, scale: T, bias: T?) -> "
@@ -109,7 +113,8 @@ MI_REGISTER_OPERATOR({
     .attributes = row_attributes,
     .infer = infer_rows,
     .forward = by_precision<normalize_rows<float, true>, normalize_rows<double, true>>,
-    .traits = {.overwrites = 0},
+    .traits = {.overwrites = 0,
+               .batch = {.axis = layer_normalization_batch_axis, .keeps_bits = batching::always}},
 });
 
 // The second output is not ONNX's: it is for onnxruntime's SimplifiedLayerNormalization.
@@ -120,7 +125,8 @@ MI_REGISTER_OPERATOR({
     .attributes = row_attributes,
     .infer = infer_rows,
     .forward = by_precision<normalize_rows<float, false>, normalize_rows<double, false>>,
-    .traits = {.overwrites = 0},
+    .traits = {.overwrites = 0,
+               .batch = {.axis = layer_normalization_batch_axis, .keeps_bits = batching::always}},
 });
 
 /// Which axes the statistics are taken over. No axes means all of them.

@@ -69,6 +69,7 @@ constexpr Operator global_pool(std::string_view name, Forward forward,
       .attributes = attributes,
       .infer = infer_global_pool,
       .forward = forward,
+      .traits = {.batch = {.axis = batching::first_axis_of<0>}},
   };
 }
 

@@ -6,6 +6,7 @@
 
 #include "mi/kernels/for_each_tap.h"
 #include "mi/ops/arithmetic.h"
+#include "mi/ops/kernel_form.h"
 #include "mi/ops/operator.h"
 #include "mi/ops/window.h"
 #include "nn/checks.h"
@@ -189,6 +190,11 @@ Status infer_pool(Inference& node) {
 constexpr std::string_view max_attributes = MI_POOL_ATTRIBUTES "storage_order: int = 0";
 constexpr std::string_view average_attributes = MI_POOL_ATTRIBUTES "count_include_pad: int = 0";
 
+/// MaxPool's indices count through the whole batch.
+batching::Answer max_pool_batch_axis(const batching::Question& node) {
+  return node.output == 0 ? batching::first_axis_of<0>(node) : batching::Answer();
+}
+
 MI_REGISTER_OPERATOR({
     .name = "MaxPool",
     .signature = "(x: T) -> (y: T, indices: int64?)",
@@ -196,6 +202,7 @@ MI_REGISTER_OPERATOR({
     .attributes = max_attributes,
     .infer = infer_pool<2>,
     .forward = by_precision<max_pool<float>, max_pool<double>>,
+    .traits = {.batch = {.axis = max_pool_batch_axis}},
 });
 
 MI_REGISTER_OPERATOR({
@@ -205,6 +212,7 @@ MI_REGISTER_OPERATOR({
     .attributes = average_attributes,
     .infer = infer_pool<2>,
     .forward = average_pool,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 MI_REGISTER_OPERATOR({
@@ -214,7 +222,10 @@ MI_REGISTER_OPERATOR({
     .attributes = MI_POOL_ATTRIBUTES "p: int = 2",
     .infer = infer_pool<2>,
     .forward = by_precision<lp_pool<float>, lp_pool<double>>,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
+
+constexpr KernelForm max_pool_form = {.window = WindowKind::max_pooling};
 
 MI_REGISTER_OPERATOR({
     .name = "MaxPoolNHWC",
@@ -223,7 +234,9 @@ MI_REGISTER_OPERATOR({
     .attributes = max_attributes,
     .infer = infer_pool<1>,
     .forward = [](Call& call) { return pool_channels_last(call, Pooling::Kind::max); },
-    .traits = {.internal = true},
+    .traits = {.internal = true,
+               .batch = {.axis = batching::first_axis_of<0>},
+               .kernel_form = &max_pool_form},
 });
 
 MI_REGISTER_OPERATOR({
@@ -232,7 +245,7 @@ MI_REGISTER_OPERATOR({
     .attributes = max_attributes,
     .infer = infer_pool<1>,
     .forward = max_pool_bytes,
-    .traits = {.internal = true},
+    .traits = {.internal = true, .batch = {.axis = batching::first_axis_of<0>}},
 });
 
 MI_REGISTER_OPERATOR({
@@ -242,7 +255,7 @@ MI_REGISTER_OPERATOR({
     .attributes = average_attributes,
     .infer = infer_pool<1>,
     .forward = [](Call& call) { return pool_channels_last(call, average_kind(call)); },
-    .traits = {.internal = true},
+    .traits = {.internal = true, .batch = {.axis = batching::first_axis_of<0>}},
 });
 
 }  // namespace

@@ -163,6 +163,11 @@ Status infer_gather(Inference& node) {
   return {};
 }
 
+batching::Answer gather_blocks_batch_axis(const batching::Question& node) {
+  const int64_t axis = positive_axis(node.attributes.integer("gather_axis"), node.rank(0));
+  return batching::answer_if(node.input == 1, axis + node.axis);
+}
+
 // The scales are taken as they are, since converting them would cost as much as the table is long.
 MI_REGISTER_OPERATOR({
     .name = "com.microsoft.GatherBlockQuantized",
@@ -172,6 +177,7 @@ MI_REGISTER_OPERATOR({
                   "quantize_axis: int = 1",
     .infer = infer_gather,
     .forward = gather,
+    .traits = {.batch = {.axis = gather_blocks_batch_axis, .keeps_bits = batching::always}},
 });
 
 }  // namespace

@@ -259,6 +259,7 @@ MI_REGISTER_OPERATOR({
     .attributes = window_attributes,
     .infer = [](Inference& node) { return infer_convolution(node, integer_slots); },
     .forward = conv_integer,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 Status infer_qlinear_conv(Inference& node) {
@@ -308,6 +309,7 @@ MI_REGISTER_OPERATOR({
     .attributes = window_attributes,
     .infer = infer_qlinear_conv,
     .forward = qlinear_conv,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "nn/batch_rules.h"
 #include "quantized/centering.h"
 #include "quantized/parameters.h"
 #include "quantized/rounding.h"
@@ -198,6 +199,7 @@ MI_REGISTER_OPERATOR({
     .infer = [](Inference& node) { return infer_product(node, integer_slots); },
     .forward = matmul_integer,
     .prepare = [](const Preparation& node) { return prepare_product(node, integer_slots); },
+    .traits = {.batch = {.axis = batching::matrix_product<0, 1>}},
 });
 
 Status infer_qlinear_matmul(Inference& node) {
@@ -242,6 +244,7 @@ MI_REGISTER_OPERATOR({
     .infer = infer_qlinear_matmul,
     .forward = qlinear_matmul,
     .prepare = [](const Preparation& node) { return prepare_product(node, qlinear_slots); },
+    .traits = {.batch = {.axis = batching::matrix_product<0, 3>}},
 });
 
 }  // namespace

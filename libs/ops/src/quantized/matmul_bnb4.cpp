@@ -61,6 +61,7 @@ MI_REGISTER_OPERATOR({
                   "transB: int = 1",
     .infer = infer_matmul,
     .forward = matmul,
+    .traits = {.batch = {.axis = batching::before_last_axis}},
 });
 
 }  // namespace

@@ -81,6 +81,7 @@ MI_REGISTER_OPERATOR({
                   "weight_prepacked: int = 0",
     .infer = infer_matmul,
     .forward = matmul,
+    .traits = {.batch = {.axis = batching::before_last_axis}},
 });
 
 }  // namespace

@@ -199,6 +199,7 @@ MI_REGISTER_OPERATOR({
                   "saturate: int = 1",
     .infer = infer_quantize,
     .forward = quantize,
+    .traits = {.batch = {.axis = batching::any_axis, .keeps_bits = batching::always}},
 });
 
 Status infer_dequantize(Inference& node) {
@@ -226,6 +227,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "axis: int = 1; block_size: int = 0; output_dtype: int = 0",
     .infer = infer_dequantize,
     .forward = dequantize,
+    .traits = {.batch = {.axis = batching::any_axis, .keeps_bits = batching::always}},
 });
 
 Status infer_dynamic_quantize(Inference& node) {

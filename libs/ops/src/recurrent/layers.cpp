@@ -370,6 +370,15 @@ Status infer_layer(Inference& node, Cell cell) {
   return {};
 }
 
+batching::Answer recurrent_batch_axis(const batching::Question& node) {
+  constexpr size_t lengths_input = 4;
+  const bool is_sequence_or_state = node.input == 0 || node.input == 5 || node.input == 6;
+  const bool is_batch_first = node.attributes.flag("layout");
+  const int64_t batch_axis = node.input == lengths_input || is_batch_first ? 0 : 1;
+  if (node.axis != batch_axis || (!is_sequence_or_state && node.input != lengths_input)) return {};
+  return is_batch_first ? 0 : node.output == 0 ? 2 : 1;
+}
+
 template <Cell cell>
 constexpr Operator layer(std::string_view name, std::string_view attributes) {
   return {
@@ -384,6 +393,7 @@ constexpr Operator layer(std::string_view name, std::string_view attributes) {
       .infer = [](Inference& node) { return infer_layer(node, cell); },
       .forward = forward_layer<cell>,
       .prepare = prepare_layer<cell>,
+      .traits = {.batch = {.axis = recurrent_batch_axis}},
   };
 }
 

@@ -194,6 +194,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "activation: string = none|silu|swish",
     .infer = infer_causal_conv_with_state,
     .forward = causal_conv_with_state,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 }  // namespace

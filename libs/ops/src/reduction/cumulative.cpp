@@ -64,6 +64,11 @@ Status forward_cumulative(Call& call) {
   return {};
 }
 
+batching::Answer cumulative_batch_axis(const batching::Question& node) {
+  const auto axis = node.numbers(1);
+  return batching::answer_if(node.input == 0 && axis && !node.place_in(*axis), node.axis);
+}
+
 template <Binary function>
 constexpr Operator cumulative(std::string_view name) {
   return {.name = name,
@@ -71,7 +76,8 @@ constexpr Operator cumulative(std::string_view name) {
           .types = arithmetic_types,
           .attributes = "exclusive: int = 0; reverse: int = 0",
           .infer = infer_cumulative,
-          .forward = forward_cumulative<function>};
+          .forward = forward_cumulative<function>,
+          .traits = {.batch = {.axis = cumulative_batch_axis}}};
 }
 
 MI_REGISTER_OPERATOR(cumulative<Binary::add>("CumSum"));

@@ -177,15 +177,36 @@ Status forward_log_sum_exp(Call& call) {
   return {};
 }
 
+int64_t count_reduced_before(const batching::Question& node) {
+  return std::ranges::count_if(*node.numbers(1), [&](double axis) {
+    return positive_axis(static_cast<int64_t>(axis), node.rank()) < node.axis;
+  });
+}
+
+batching::Answer reduction_batch_axis(const batching::Question& node) {
+  const auto axes = node.numbers(1);
+  if (node.input != 0 || !axes) return {};
+  if (axes->empty())
+    return batching::answer_if(node.attributes.flag("noop_with_empty_axes"), node.axis);
+  if (node.place_in(*axes)) return {};
+  return node.axis - (node.output_rank < node.rank() ? count_reduced_before(node) : 0);
+}
+
+bool reduces_only_later_axes(const batching::Question& node) {
+  return count_reduced_before(node) == 0;
+}
+
 constexpr Operator reduction(std::string_view name, std::string_view types,
                              Status (*forward)(Call&),
                              Status (*infer)(Inference&) = infer_reduction) {
-  return {.name = name,
-          .signature = "(x: T, axes: int64?) -> (y: T)",
-          .types = types,
-          .attributes = "keepdims: int = 1; noop_with_empty_axes: int = 0",
-          .infer = infer,
-          .forward = forward};
+  return {
+      .name = name,
+      .signature = "(x: T, axes: int64?) -> (y: T)",
+      .types = types,
+      .attributes = "keepdims: int = 1; noop_with_empty_axes: int = 0",
+      .infer = infer,
+      .forward = forward,
+      .traits = {.batch = {.axis = reduction_batch_axis, .keeps_bits = reduces_only_later_axes}}};
 }
 
 constexpr std::string_view ordered_types = "T: float32 float64 int64 uint64 int32 int16 int8 bool";

@@ -161,6 +161,7 @@ MI_REGISTER_OPERATOR({
     .attributes = MI_SPREADING_ATTRIBUTES "group: int = 1; kernel_shape: ints?",
     .infer = infer_conv_transpose,
     .forward = by_precision<conv_transpose<float>, conv_transpose<double>>,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 Status col2im(Call& call) {
@@ -221,6 +222,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "dilations: ints?; pads: ints?; strides: ints?",
     .infer = infer_col2im,
     .forward = col2im,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 }  // namespace

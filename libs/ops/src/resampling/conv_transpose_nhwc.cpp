@@ -107,7 +107,7 @@ MI_REGISTER_OPERATOR({
     .attributes = MI_SPREADING_ATTRIBUTES "kernel_shape: ints; output_channels: int",
     .infer = infer,
     .forward = forward,
-    .traits = {.internal = true},
+    .traits = {.internal = true, .batch = {.axis = batching::first_axis_of<0>}},
 });
 
 }  // namespace

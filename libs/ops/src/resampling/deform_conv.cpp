@@ -124,6 +124,7 @@ MI_REGISTER_OPERATOR({
                   "pads: ints?; strides: ints?",
     .infer = infer_deform_conv,
     .forward = by_precision<deform_conv<float>, deform_conv<double>>,
+    .traits = {.batch = {.axis = batching::first_axis_of<0, 2, 4>}},
 });
 
 }  // namespace

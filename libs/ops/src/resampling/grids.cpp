@@ -91,6 +91,7 @@ MI_REGISTER_OPERATOR({
                   "padding_mode: string = zeros|border|reflection",
     .infer = infer_grid_sample,
     .forward = by_precision<grid_sample<float>, grid_sample<double>>,
+    .traits = {.batch = {.axis = batching::first_axis_of<0, 1>}},
 });
 
 /// The coordinate of the centre of a pixel.

@@ -244,6 +244,18 @@ Status infer_resize(Inference& node) {
   return {};
 }
 
+batching::Answer resize_batch_axis(const batching::Question& node) {
+  const std::span<const int64_t> listed = node.attributes.integers("axes");
+  const auto scales = node.numbers(2);
+  if (node.input != 0 || !scales || node.attributes.text("keep_aspect_ratio_policy") != "stretch") {
+    return {};
+  }
+  const auto place = node.place_in(std::vector<double>(listed.begin(), listed.end()));
+  const bool shifts = node.attributes.text("coordinate_transformation_mode").starts_with("tf_");
+  return batching::answer_if(!place || (!shifts && (scales->empty() || (*scales)[*place] == 1)),
+                             node.axis);
+}
+
 // The last two ways to transform coordinates are for older opsets.
 MI_REGISTER_OPERATOR({
     .name = "Resize",
@@ -260,6 +272,7 @@ MI_REGISTER_OPERATOR({
         "nearest_mode: string = round_prefer_floor|round_prefer_ceil|floor|ceil",
     .infer = infer_resize,
     .forward = resize,
+    .traits = {.batch = {.axis = resize_batch_axis, .sizes_input = 3}},
 });
 
 }  // namespace

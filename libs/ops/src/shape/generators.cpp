@@ -30,13 +30,17 @@ Status forward_constant_of_shape(Call& call) {
   return {};
 }
 
+/// Its input holds only sizes.
+batching::Answer no_batch_axis(const batching::Question& /*node*/) { return {}; }
+
 MI_REGISTER_OPERATOR({
     .name = "ConstantOfShape",
     .signature = "(shape: int64) -> (y: tensor)",
     .attributes = "value: tensor?",
     .infer = infer_constant_of_shape,
     .forward = forward_constant_of_shape,
-    .traits = {.accepts_unknown = true},
+    .traits = {.accepts_unknown = true,
+               .batch = {.axis = no_batch_axis, .sizes_input = 0, .repeats = true}},
 });
 
 /// The division is done in `T`, as the operator's definition has it.

@@ -39,7 +39,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "start: int = 0; end: int?",
     .infer = infer_shape,
     .forward = forward_shape,
-    .traits = {.accepts_unknown = true},
+    .traits = {.accepts_unknown = true, .measures = true},
 });
 
 Status infer_size(Inference& node) {
@@ -58,7 +58,7 @@ MI_REGISTER_OPERATOR({
     .signature = "(x: tensor) -> (size: int64)",
     .infer = infer_size,
     .forward = forward_size,
-    .traits = {.accepts_unknown = true},
+    .traits = {.accepts_unknown = true, .measures = true},
 });
 
 }  // namespace

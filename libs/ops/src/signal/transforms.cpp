@@ -179,6 +179,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "onesided: int = 1",
     .infer = infer_stft,
     .forward = stft,
+    .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 }  // namespace

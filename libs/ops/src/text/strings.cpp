@@ -43,6 +43,7 @@ MI_REGISTER_OPERATOR({
     .signature = "(x: string, y: string) -> (z: string)",
     .infer = infer_broadcast,
     .forward = concatenate,
+    .traits = {.batch = {.axis = batching::by_broadcasting, .keeps_bits = batching::always}},
 });
 
 Result<Prepared> prepare_pattern(const Preparation& node) {
@@ -65,6 +66,7 @@ MI_REGISTER_OPERATOR({
     .infer = infer_same_shape,
     .forward = match_fully,
     .prepare = prepare_pattern,
+    .traits = {.batch = {.axis = batching::any_axis, .keeps_bits = batching::always}},
 });
 
 using Stopwords = std::unordered_set<std::string>;

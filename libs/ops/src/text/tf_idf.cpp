@@ -153,6 +153,7 @@ MI_REGISTER_OPERATOR({
     .infer = infer_tf_idf,
     .forward = tf_idf,
     .prepare = prepare_ngrams,
+    .traits = {.batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
 }  // namespace

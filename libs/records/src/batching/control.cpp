@@ -4,7 +4,7 @@
 
 #include "batching/flow.h"
 #include "mi/core/convert.h"
-#include "mi/ops/inference.h"
+#include "mi/ops/operator.h"
 
 namespace mi::batching {
 namespace {
@@ -131,9 +131,10 @@ Result<Flows> follow_control(const Node& node, const Attributes& attributes, Ope
                              const Batch& batch) {
   // A branch that the graph's own inference passed over may hold a malformed node.
   MI_TRY(infer_side(node, attributes, inputs, &Flow::alone));
-  if (node.op == "If") return follow_if(attributes, inputs, batch);
-  if (node.op == "Scan") return follow_scan(attributes, inputs, batch);
-  if (node.op == "Loop") return follow_loop(attributes, inputs, batch);
+  const Bodies bodies = traits_of(node.op).batch.bodies;
+  if (bodies == Bodies::branch) return follow_if(attributes, inputs, batch);
+  if (bodies == Bodies::scan) return follow_scan(attributes, inputs, batch);
+  if (bodies == Bodies::loop) return follow_loop(attributes, inputs, batch);
   return may_mix();
 }
 

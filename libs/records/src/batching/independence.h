@@ -8,7 +8,7 @@
 
 // Shows that records do not affect each other when they run as one. The graph is inferred twice,
 // with the sizes of one record and with those of the batch, and the records' axis is followed from
-// node to node. An operator without a rule (see rules.h) shows nothing.
+// node to node. An operator without a rule (see mi/ops/batching.h) shows nothing.
 
 namespace mi {
 

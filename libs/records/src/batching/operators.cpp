@@ -2,9 +2,8 @@
 // arithmetic on shapes, and otherwise by its rule.
 
 #include <algorithm>
-#include <map>
 
-#include "batching/rules.h"
+#include "batching/flow.h"
 #include "mi/ops/execute.h"
 #include "mi/ops/infer.h"
 #include "mi/ops/slot_mask.h"
@@ -15,22 +14,12 @@ namespace {
 /// Indices that are made from the batch's size are worked out up to this many.
 constexpr int64_t most_computed_elements = 1 << 20;
 
+Answer reshaped(const Question& node) { return answer_if(node.input == 0, same_order); }
+
 const Rule* find_rule(const Operator& op) {
-  static constexpr Rule view = {
-      "", [](const Question& node) { return answer_if(node.input == 0, same_order); }, always, 1};
-  static constexpr Rule elementwise = {"", by_broadcasting, always};
-  static const std::map<std::string_view, const Rule*> by_name = [] {
-    std::map<std::string_view, const Rule*> rules;
-    for (const auto family : {movement_rules(), arithmetic_rules(), layer_rules()}) {
-      for (const Rule& rule : family) {
-        for (const std::string_view name : split(rule.operators, ' ')) {
-          rules[name] = &rule;
-        }
-      }
-    }
-    return rules;
-  }();
-  if (const auto named = by_name.find(op.name); named != by_name.end()) return named->second;
+  static constexpr Rule view = {.axis = reshaped, .keeps_bits = always, .sizes_input = 1};
+  static constexpr Rule elementwise = {.axis = by_broadcasting, .keeps_bits = always};
+  if (op.traits.batch.axis != nullptr) return &op.traits.batch;
   if (op.traits.impure) return nullptr;
   return op.traits.view ? &view : op.traits.elementwise ? &elementwise : nullptr;
 }
@@ -51,12 +40,23 @@ std::vector<Tensor> contents_of(Operands inputs, Fact Flow::*side) {
   return tensors;
 }
 
+Input input_of(const Flow* flow) {
+  if (flow == nullptr) return {};
+  const bool has_contents = flow->kind == Flow::Kind::shared && flow->alone.data.defined();
+  return {.alone = &flow->alone.type,
+          .joined = &flow->joined.type,
+          .has_rows = flow->kind == Flow::Kind::rows,
+          .contents = has_contents ? &flow->alone.data : nullptr};
+}
+
 /// One node, and what the batch asks of it.
 class Follower {
  public:
   Follower(const Node& node, const Operator& op, const Attributes& attributes, Operands inputs,
            const Batch& batch)
-      : node_(node), op_(op), attributes_(attributes), inputs_(inputs), batch_(batch) {}
+      : node_(node), op_(op), attributes_(attributes), inputs_(inputs), batch_(batch) {
+    std::ranges::transform(inputs, std::back_inserter(described_), input_of);
+  }
 
   Result<Flows> follow() const {
     MI_ASSIGN(const std::vector<Fact> alone, facts(&Flow::alone));
@@ -136,8 +136,8 @@ class Follower {
                    Rows grown) const {
     const auto [axis, block] = inputs_[input]->rows;
     const Dims& source = *inputs_[input]->alone.type.shape;
-    const Question question = {attributes_, inputs_, input, axis, output, std::ssize(shape)};
-    const Answer answer = rule.follow(question);
+    const Question question = {attributes_, described_, input, axis, output, std::ssize(shape)};
+    const Answer answer = rule.axis(question);
     if (answer && batch_.keeps_bits && (rule.keeps_bits == nullptr || !rule.keeps_bits(question))) {
       return unsupported("it may round otherwise in a batch");
     }
@@ -185,6 +185,8 @@ class Follower {
   const Operator& op_;
   const Attributes& attributes_;
   Operands inputs_;
+  /// The same inputs, as a rule sees them.
+  std::vector<Input> described_;
   const Batch& batch_;
 };
 

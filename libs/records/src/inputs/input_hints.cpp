@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "mi/graph/defaults.h"
+#include "mi/ops/operator.h"
 #include "mi/tables/columns.h"
 
 namespace mi {
@@ -16,7 +17,7 @@ bool handles_nan(const Node& node) {
   const std::span<const int64_t> tracks =
       node.attributes.integers("nodes_missing_value_tracks_true");
   return std::ranges::count(tracks, 1) > 0 ||
-         std::isnan(node.attributes.real("replaced_value_float")) || node.op == "IsNaN";
+         std::isnan(node.attributes.real("replaced_value_float")) || traits_of(node.op).finds_nan;
 }
 
 /// Weights spread a NaN over the other features, after which it marks no missing one.
@@ -31,7 +32,7 @@ bool has_weights(const Graph& graph, const Node& node) {
 /// Empty for any other node.
 std::vector<int64_t> picked_positions(const Graph& graph, const Node& node) {
   const std::optional<Constant>& constant = graph.value(node.input(1)).constant;
-  const bool picks = node.op == "ArrayFeatureExtractor" && graph.value(node.input(0)).is_input;
+  const bool picks = traits_of(node.op).picks_columns && graph.value(node.input(0)).is_input;
   if (!picks || !constant || constant->dtype() != DataType::int64) return {};
   const Result<Tensor> positions = constant->load();
   if (!positions.ok()) return {};

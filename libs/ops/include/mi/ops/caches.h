@@ -10,8 +10,10 @@
 
 namespace mi {
 
-/// The axis along which `present` is `past` with more appended, if it is that, and if every node
-/// that uses either can work on a cache.
+/// The axis along which `present` is `past` with more appended, if its producer's traits say so.
+std::optional<int64_t> appended_axis(const Graph& graph, ValueId past, ValueId present);
+
+/// The same, but only if every node that uses either value can work on a cache.
 std::optional<int64_t> cache_axis(const Graph& graph, ValueId past, ValueId present);
 
 /// What a step that uses caches has as `Operands::prepared`: for each input, null or the storage

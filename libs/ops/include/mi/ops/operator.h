@@ -1,14 +1,28 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "mi/core/registration.h"
+#include "mi/ops/batching.h"
 #include "mi/ops/call.h"
 #include "mi/ops/inference.h"
 
 namespace mi {
+
+/// For the built-in operators only: its header is not installed.
+struct KernelForm;
+
+/// `count` neighbouring outputs are as many neighbouring inputs, each with more appended.
+struct Appending {
+  size_t count = 0;
+  size_t first_input = 0;
+  size_t first_output = 0;
+  /// The axis that grows. Nothing stands for the attribute "axis".
+  std::optional<int64_t> axis = std::nullopt;
+};
 
 /// What the passes and the planner may assume about an operator.
 struct Traits {
@@ -32,6 +46,24 @@ struct Traits {
   bool internal = false;
   /// Of input 0, it reads only the slices along its attribute "axis" that input 1 names.
   bool looks_up = false;
+  /// It reads the shape of its input, and none of the elements.
+  bool measures = false;
+  /// It looks for NaN in input 0, so a model that has it may expect missing values.
+  bool finds_nan = false;
+  /// The output is the columns of input 0 that input 1 names.
+  bool picks_columns = false;
+  /// How it treats the batch axis. A view or an element-wise operator needs no rule. Any other
+  /// operator without one makes the records of a stream run one at a time.
+  batching::Rule batch = {};
+
+  // The rest is for the built-in operators only.
+
+  /// The inputs that `forward` can extend in place when they are KV caches (see caches.h).
+  Appending appends = {};
+  /// `forward` takes KV caches of four axes as its keys and values, which are inputs 1 and 2.
+  bool reads_caches = false;
+  /// Null if fused steps cannot compute it.
+  const KernelForm* kernel_form = nullptr;
 };
 
 /// What `Operator::prepare` sees of a node.
@@ -82,6 +114,9 @@ struct Operator {
 
 /// Null if there is none of that name.
 const Operator* find_operator(std::string_view name);
+
+/// The traits of the operator of that name. If there is none, no trait is set.
+const Traits& traits_of(std::string_view name);
 
 /// In order of name.
 std::vector<const Operator*> all_operators();

@@ -1,4 +1,4 @@
-#include "batching/rules.h"
+#include "mi/ops/batching.h"
 
 #include <algorithm>
 
@@ -7,15 +7,14 @@
 namespace mi::batching {
 
 int64_t Question::rank(size_t slot) const {
-  const std::optional<Dims>& shape = inputs[slot]->alone.type.shape;
+  const std::optional<Dims>& shape = inputs[slot].alone->shape;
   return shape ? std::ssize(*shape) : 0;
 }
 
 std::optional<std::vector<double>> Question::numbers(size_t slot) const {
   if (!has(slot)) return std::vector<double>();
-  const Tensor& data = inputs[slot]->alone.data;
-  if (inputs[slot]->kind != Flow::Kind::shared || !data.defined()) return std::nullopt;
-  return elements_as<double>(data);
+  if (inputs[slot].contents == nullptr) return std::nullopt;
+  return elements_as<double>(*inputs[slot].contents);
 }
 
 std::optional<size_t> Question::place_in(std::span<const double> axes) const {
@@ -35,5 +34,11 @@ Answer any_axis(const Question& node) { return answer_if(node.input == 0, node.a
 Answer before_last_axis(const Question& node) {
   return answer_if(node.input == 0 && node.axis < node.rank() - 1, node.axis);
 }
+
+Answer beside_own_axis(const Question& node) {
+  return answer_if(node.input == 0 && node.axis != node.own_axis(), node.axis);
+}
+
+Answer table_rows(const Question& node) { return answer_if(node.axis == 0 && node.rank() == 2, 0); }
 
 }  // namespace mi::batching
