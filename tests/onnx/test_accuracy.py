@@ -63,6 +63,16 @@ LOGARITHMS = {
     "softmax": ("p = Softmax(x) y = Log(p)", 18, LOG_SOFTMAX),
     "transposed": ("p = Softmax(x) t = Transpose(p) y = Log(t)", 18, LOG_SOFTMAX.T),
     "picked": ("p = Softmax(x) g = Gather<axis=1>(p, two) y = Log(g)", 18, LOG_SOFTMAX[:, 2]),
+    "split": (
+        "p = Softmax(x) a, b = Split<num_outputs=2>(p) y = Log(b)",
+        18,
+        LOG_SOFTMAX[1:],
+    ),
+    "both_parts": (
+        "p = Softmax(x) a, b = Split<num_outputs=2>(p) c = Log(a) d = Log(b) y = Sub(c, d)",
+        18,
+        LOG_SOFTMAX[:1] - LOG_SOFTMAX[1:],
+    ),
     "flattened": ("p = Softmax<axis=0>(x) y = Log(p)", 11, WIDE - np.logaddexp.reduce(WIDE.flat)),
     "sigmoid": ("p = Sigmoid(x) y = Log(p)", 18, -np.logaddexp(0, -WIDE)),
 }

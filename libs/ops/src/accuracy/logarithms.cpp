@@ -9,11 +9,10 @@ namespace mi {
 namespace {
 
 bool may_replace(const Node& node) {
-  return !node.preserved && node.runs_after.empty() && node.runs_before.empty() &&
-         node.outputs.size() == 1;
+  return !node.preserved && node.runs_after.empty() && node.runs_before.empty();
 }
 
-/// Whether each element of the output is one of the first input, unchanged.
+/// Whether each element of the outputs is one of the first input, unchanged.
 bool selects_elements(const Graph& graph, const Node& node) {
   const DataType dtype = graph.value(node.input(0)).type.dtype;
   if (node.op == "Cast") return widens_to(dtype, graph.value(node.output(0)).type.dtype);
@@ -46,9 +45,7 @@ class Logarithms {
     ValueId above;
     for (size_t step = path.size(); step-- > 0;) {
       const ValueId value = path[step];
-      if (!made_.contains(value)) {
-        MI_ASSIGN(made_[value], add_logarithm(graph_.producer(value), above));
-      }
+      if (!made_.contains(value)) MI_TRY(add_logarithms(graph_.producer(value), above));
       above = made_[value];
     }
     const Node former = graph_.node(log);
@@ -56,37 +53,53 @@ class Logarithms {
     MI_ASSIGN(const NodeId heir, graph_.add_node(former.name, "Identity", {above}, former.outputs));
     std::vector<std::string> absorbed;
     for (const ValueId id : path) {
-      const Value& value = graph_.value(id);
-      if (!value.uses.empty() || value.is_output || value.preserved) break;
+      const std::vector<ValueId> outputs = graph_.producer(id).outputs;
+      if (std::ranges::any_of(outputs, [&](ValueId output) { return is_needed(output); })) break;
       absorbed.push_back(graph_.producer(id).name);
-      MI_TRY(graph_.remove_node(value.producer));
-      MI_TRY(graph_.remove_value(id));
+      MI_TRY(graph_.remove_node(graph_.value(id).producer));
+      for (const ValueId output : outputs) {
+        MI_TRY(graph_.remove_value(output));
+      }
     }
     return graph_.set_absorbed(heir, std::move(absorbed));
   }
 
  private:
-  /// The logarithm of a node's output, given that of its input unless it makes the probabilities.
-  Result<ValueId> add_logarithm(const Node& node, ValueId of_input) {
-    std::vector<ValueId> inputs = node.inputs;
-    if (node.op == "Softmax") return add(node, "LogSoftmax", inputs, node.attributes);
-    if (node.op == "Sigmoid") {
-      for (const char* op : {"Neg", "Softplus", "Neg"}) {
-        MI_ASSIGN(inputs[0], add(node, op, inputs, {}));
-      }
-      return inputs[0];
-    }
-    inputs[0] = of_input;
-    return add(node, node.op, inputs, node.attributes);
+  bool is_needed(ValueId id) const {
+    const Value& value = graph_.value(id);
+    return !value.uses.empty() || value.is_output || value.preserved;
   }
 
-  Result<ValueId> add(const Node& source, const std::string& op, const std::vector<ValueId>& inputs,
-                      const Attributes& attributes) {
-    const ValueId output = graph_.add_value(source.name + "/" + op);
-    MI_ASSIGN(const NodeId id,
-              graph_.add_node(source.name + "/" + op, op, inputs, {output}, attributes));
+  /// Makes the logarithm of each of a node's outputs, given that of its input unless the node
+  /// makes the probabilities.
+  Status add_logarithms(const Node& node, ValueId of_input) {
+    std::vector<ValueId> values = node.inputs;
+    if (node.op == "Softmax") {
+      MI_ASSIGN(values, add(node, "LogSoftmax", values, node.attributes));
+    } else if (node.op == "Sigmoid") {
+      for (const char* op : {"Neg", "Softplus", "Neg"}) {
+        MI_ASSIGN(values, add(node, op, values, {}));
+      }
+    } else {
+      values[0] = of_input;
+      MI_ASSIGN(values, add(node, node.op, values, node.attributes));
+    }
+    for (size_t slot = 0; slot < values.size(); ++slot) {
+      made_[node.outputs[slot]] = values[slot];
+    }
+    return {};
+  }
+
+  /// Adds a node with as many outputs as `source` has, and gives them.
+  Result<std::vector<ValueId>> add(const Node& source, const std::string& op,
+                                   const std::vector<ValueId>& inputs,
+                                   const Attributes& attributes) {
+    const std::string name = source.name + "/" + op;
+    std::vector<ValueId> outputs(source.outputs.size());
+    std::ranges::generate(outputs, [&] { return graph_.add_value(name); });
+    MI_ASSIGN(const NodeId id, graph_.add_node(name, op, inputs, outputs, attributes));
     MI_TRY(infer_node(graph_, id));
-    return output;
+    return outputs;
   }
 
   Graph& graph_;
