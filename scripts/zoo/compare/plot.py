@@ -1,69 +1,48 @@
 """Warm speed as an SVG: a panel for each thread count, and in it a group of bars for each model."""
 
-from collections.abc import Iterator, Sequence
-from xml.sax.saxutils import escape
+import io
+from collections.abc import Sequence
+
+import matplotlib
+from matplotlib.figure import Figure
 
 from zoo.compare.case import OURS, REFERENCE, Results
 from zoo.compare.tables import threads_text
 
 COLOURS = {OURS: "#0072b2", REFERENCE: "#8c8c8c", "openvino": "#e69f00", "ncnn": "#009e73"}
-
-# In pixels.
-LABEL_WIDTH = 150
-PANEL_WIDTH = 330
-VALUE_WIDTH = 50
-TOP = 84
-BAR = 11
-GAP = 10
-
-
-def text(x: float, y: float, words: str, style: str = "") -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(words)}</text>'
-
-
-def box(x: float, y: float, width: float, height: float, colour: str) -> str:
-    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height}" fill="{colour}"/>'
-
-
-def speeds(milliseconds: dict[str, float]) -> dict[str, float]:
-    return {name: milliseconds[REFERENCE] / time for name, time in milliseconds.items()}
-
-
-def legend(runtimes: set[str]) -> Iterator[str]:
-    for index, name in enumerate(name for name in COLOURS if name in runtimes):
-        yield box(LABEL_WIDTH + 110 * index, 36, BAR, BAR, COLOURS[name])
-        yield text(LABEL_WIDTH + 110 * index + 16, 46, name)
-
-
-def group(left: float, top: float, scale: float, bars: dict[str, float]) -> Iterator[str]:
-    for index, (name, speed) in enumerate(bars.items()):
-        y = top + index * BAR
-        yield box(left, y, speed * scale, BAR - 1, COLOURS[name])
-        yield text(left + speed * scale + 4, y + BAR - 2, f"{speed:.2f}", 'font-size="10"')
+# Of the distance between two models.
+BAR = 0.2
 
 
 def svg(results: Sequence[Results], caption: str) -> str:
     thread_counts = list(results[0].warm_ms)
-    everything = [speeds(times) for each in results for times in each.warm_ms.values()]
-    scale = (PANEL_WIDTH - VALUE_WIDTH) / max(max(bars.values()) for bars in everything)
-    lefts = {count: LABEL_WIDTH + PANEL_WIDTH * i for i, count in enumerate(thread_counts)}
-    bold = 'font-weight="bold"'
-
-    parts = [text(LABEL_WIDTH, 22, f"Warm speed over {REFERENCE}'s (longer is faster)", bold)]
-    parts += legend({name for bars in everything for name in bars})
-    parts += [text(left, TOP - 10, threads_text(count), bold) for count, left in lefts.items()]
-    top = TOP
-    for each in results:
-        height = BAR * len(each.warm_ms[thread_counts[0]])
-        parts.append(text(LABEL_WIDTH - 8, top + height / 2 + 4, each.name, 'text-anchor="end"'))
-        for count, left in lefts.items():
-            parts += group(left, top, scale, speeds(each.warm_ms[count]))
-        top += height + GAP
-    parts.append(text(10, top + 12, caption, 'font-size="10"'))
-
-    width, height = LABEL_WIDTH + PANEL_WIDTH * max(len(lefts), 2), top + 24
-    opening = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12">'
+    figure = Figure(
+        (1.5 + 3.5 * len(thread_counts), 1.2 + 0.6 * len(results)), layout="constrained"
     )
-    return "\n".join([opening, box(0, 0, width, height, "white"), *parts, "</svg>\n"])
+    (panels,) = figure.subplots(1, len(thread_counts), sharex=True, sharey=True, squeeze=False)
+    for panel, count in zip(panels, thread_counts, strict=True):
+        for index, (name, colour) in enumerate(COLOURS.items()):
+            speeds = {
+                row + (index - 1.5) * BAR: each.warm_ms[count][REFERENCE]
+                / each.warm_ms[count][name]
+                for row, each in enumerate(results)
+                if name in each.warm_ms[count]
+            }
+            if speeds:
+                bars = panel.barh(
+                    list(speeds), list(speeds.values()), BAR, color=colour, label=name
+                )
+                panel.bar_label(bars, fmt="%.2f", padding=2, fontsize=7)
+        panel.set_title(threads_text(count))
+        panel.margins(x=0.15)
+    panels[0].set_yticks(range(len(results)), [each.name for each in results])
+    panels[0].invert_yaxis()
+    panels[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    figure.suptitle(f"Warm speed over {REFERENCE}'s (longer is faster)")
+    figure.supxlabel(caption, fontsize=7)
+
+    text = io.StringIO()
+    # Words stay text, and the same figures give the same file.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "mini-infer"}):
+        figure.savefig(text, format="svg", metadata={"Date": None})
+    return text.getvalue()
