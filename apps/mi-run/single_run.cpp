@@ -61,8 +61,15 @@ Status report_profile(const Session& session, const Request& request,
 
 Result<Findings> run_once(Session& session, const Request& request) {
   const Graph& graph = session.engine().graph();
-  MI_ASSIGN(ResultWriter writer, ResultWriter::create(graph, request.output));
-  MI_ASSIGN(const std::vector<Tensor> inputs, bind_inputs(graph, request.input));
+  OutputOptions output = request.output;
+  InputOptions input = request.input;
+  input.on_deep_image = [&] { output.follows_deep_input = true; };
+  // First, so that a wrong flag is refused before any input is read.
+  MI_ASSIGN(ResultWriter writer, ResultWriter::create(graph, output));
+  MI_ASSIGN(const std::vector<Tensor> inputs, bind_inputs(graph, input));
+  if (output.follows_deep_input) {
+    MI_ASSIGN(writer, ResultWriter::create(graph, output));
+  }
   MI_ASSIGN(const std::vector<Tensor> expected, read_expected(graph, request.expect));
   for (size_t i = 0; i < inputs.size(); ++i) {
     cli::detail("input \"{}\" is {}", graph.value(graph.inputs()[i]).name, describe(inputs[i]));
@@ -74,7 +81,6 @@ Result<Findings> run_once(Session& session, const Request& request) {
   for (std::string& line : find_differences(graph, outputs, expected, tolerance_of(request))) {
     findings.push_back(std::move(line));
   }
-  const OutputOptions& output = request.output;
   const bool is_wanted = !output.path.empty() || !output.format.empty() || output.top > 0;
   if (request.test_data.empty() || is_wanted) MI_TRY(writer.write(outputs));
   return findings;

@@ -131,3 +131,13 @@ def test_preprocessing_that_cannot_work_is_explained(mi_run, classifier, steps, 
 
 def test_what_is_no_image_is_not_written_as_one(mi_run, mlp_onnx):
     mi_run.refuses(mlp_onnx, "--random", "-o", "y.jpg", code=2, saying="inputs only")
+
+
+def test_a_16_bit_image_comes_out_of_a_float_model_with_all_its_bits(mi_run, save_model, tmp_path):
+    levels = np.uint16([[[[1, 300, 65535]]]])
+    whole = save_model(identity_model(np.uint16, [1, 1, 1, 3]), "whole.onnx")
+    floats = save_model(identity_model(np.float32, [1, 1, 1, 3]), "floats.onnx")
+    mi_run(whole, "-i", "-", "-o", tmp_path / "in.png", stdin=npy_bytes(levels))
+    mi_run(floats, "-i", tmp_path / "in.png", "-o", tmp_path / "out.png")
+    (found,) = load_arrays(mi_run(whole, "-i", tmp_path / "out.png", "-o", "-").stdout)
+    np.testing.assert_array_equal(found, levels)

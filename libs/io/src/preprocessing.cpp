@@ -109,8 +109,9 @@ Result<Preprocessing> scaling_of(const Tensor& output, std::span<const float> va
   }
   // `divide=1` suits both depths. A model may overshoot white, but not by as much again.
   const auto is_past_white = [](float level) { return level > 2 * white_at(8); };
-  const bool is_deep = !depth_of(steps) && steps.divisor &&
-                       (steps.divisor > 1 || std::ranges::any_of(values, is_past_white));
+  const bool has_deep_levels =
+      steps.divisor && (steps.divisor > 1 || std::ranges::any_of(values, is_past_white));
+  const bool is_deep = !depth_of(steps) && (steps.follows_deep_input || has_deep_levels);
   steps.depth = steps.depth.value_or(is_deep ? 16 : 8);
   // One channel from a model that treats three differently is a mask, not a picture like its input.
   const bool is_uniform = std::ranges::count(steps.mean, steps.mean[0]) == 3;

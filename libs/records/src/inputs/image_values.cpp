@@ -55,6 +55,7 @@ Result<Tensor> read_image(std::string_view bytes, const Value& port, const Input
     MI_TRY(check_size(stored.height, stored.width));
   MI_ASSIGN(const Tensor image, decode_image(bytes));
   MI_TRY(check_size(image.dim(0), image.dim(1)));
+  if (image.dtype() == DataType::uint16 && options.on_deep_image) options.on_deep_image();
 
   MI_ASSIGN(const Tensor values, preprocess(image, steps, channels));
   if (options.preprocess.empty() && !steps.keeps_levels && options.warn) {

@@ -107,7 +107,8 @@ Result<std::unique_ptr<ResultFormatter>> make_formatter(const Graph& graph, Sele
   }
   const std::string steps =
       format == FileFormat::png ? preprocessing_for(graph, options.preprocess) : "";
-  MI_ASSIGN(const Preprocessing image_steps, Preprocessing::parse(steps));
+  MI_ASSIGN(Preprocessing image_steps, Preprocessing::parse(steps));
+  image_steps.follows_deep_input = options.follows_deep_input;
   return make_binary_formatter(std::move(selection), format, image_steps);
 }
 

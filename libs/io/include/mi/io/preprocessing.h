@@ -23,6 +23,8 @@ struct Preprocessing {
   /// 8 or 16: the bits of the levels that the next members count. Nothing leaves it to those
   /// members' sizes, and then to the image.
   std::optional<int> depth;
+  /// For an output: whether the run has read a 16-bit image.
+  bool follows_deep_input = false;
   /// For an input of integers: levels are whole, and are not divided.
   bool keeps_levels = false;
   /// A value is `(level / divisor - mean) / deviation`, with the channels in their new order.

@@ -28,6 +28,8 @@ struct InputOptions {
   std::function<void(const std::string& message)> warn;
   /// Hears the format of each file, from any thread.
   std::function<void(FileFormat format)> on_format;
+  /// Hears of each 16-bit image, from any thread.
+  std::function<void()> on_deep_image;
 };
 
 /// All that `options` says about reading a table.

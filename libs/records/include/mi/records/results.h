@@ -30,6 +30,8 @@ struct OutputOptions {
   bool header = true;
   /// What to undo for a PNG image. Empty takes what the model has stored.
   std::string preprocess;
+  /// Whether an input was a 16-bit image, so that a PNG image should be one too.
+  bool follows_deep_input = false;
   /// That of `labels`.
   Encoding encoding;
 };
