@@ -184,6 +184,29 @@ def test_text_keeps_its_lines_and_ditto_marks_join_none(mi_run, save_model):
     assert rows_of(run) == [["Hello\nWell, bye"], None, None, [";"]]
 
 
+@pytest.mark.parametrize(
+    ("table", "note"),
+    [
+        ('note,x\n"Dear Bob,\nthanks",3\n', "Dear Bob,\nthanks"),
+        ('x,note\n3,"Steps:\n1, mix\n2, bake\ndone"\n', "Steps:\n1, mix\n2, bake\ndone"),
+    ],
+)
+def test_a_quoted_cell_may_have_lines_that_resemble_records(mi_run, save_model, table, note):
+    path = save_model(identity_model(shape=["n", 1]))
+    assert json.loads(mi_run(path, "--keep", "note", stdin=table).text) == {
+        "note": note,
+        "y": [[3]],
+    }
+
+
+def test_a_title_may_hold_a_number(mi_run, save_model):
+    path = save_model(identity_model(shape=["n", 2]))
+    table = "Year,2024,\n,,\nid,x_0,x_1\na,1,2\n"
+    assert rows_of(mi_run(path, "--stream", stdin=table)) == [[1, 2]]
+    run = mi_run(path, "--keep", "1", "--on-error", "skip", stdin="a,7,\nb,1,2\n", code=3)
+    assert rows_of(run) == [None, [1, 2]]
+
+
 def test_missing_values_reach_the_input_that_has_an_imputer(mi_run, save_model):
     fill = {"imputed_value_floats": [9.0], "replaced_value_float": np.nan, "domain": "ai.onnx.ml"}
     nodes = [node("Neg", "a", "n"), node("Imputer", "n", "y", **fill), node("Neg", "b", "z")]

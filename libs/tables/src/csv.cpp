@@ -20,6 +20,8 @@ constexpr size_t npos = std::string_view::npos;
 constexpr std::string_view separators = "\t;,|";
 /// A quote that is still open after this many bytes is a stray one.
 constexpr size_t longest_cell = 16 << 20;
+/// So is one that would take in more lines than this that could each be a record.
+constexpr int most_records_in_cell = 8;
 
 bool is_padding(char character, char separator) {
   return (character == ' ' || character == '\t') && character != separator;
@@ -56,15 +58,16 @@ size_t closing_quote(std::string_view text, size_t start) {
 /// nothing if that takes more text.
 std::optional<size_t> later_quote(std::string_view text, size_t end, char separator, bool complete,
                                   FunctionRef<bool(std::string_view line)> is_record) {
+  int records = 0;
   for (size_t start = end + 1, stop = end; stop != npos; start = stop + 1) {
     stop = find_line_break(text, start);
     if (std::min(stop, text.size()) - end > longest_cell) break;
     if (stop == npos && !complete) return std::nullopt;
     const std::string_view line = text.substr(start, stop - start);
     const size_t close = closing_quote(line, 0);
-    if (close == npos && is_record(line)) break;
+    if (close == npos && is_record(line) && ++records > most_records_in_cell) break;
     if (close == npos) continue;
-    const bool joins_records = is_record(line) && is_record(text.substr(0, end));
+    const bool joins_records = is_record(line) && (records > 0 || is_record(text.substr(0, end)));
     return !joins_records && closes_cell(line.substr(close + 1), separator) ? start + close : npos;
   }
   return npos;

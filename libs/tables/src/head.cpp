@@ -113,7 +113,8 @@ class HeadReader {
     }
     Row row = split_as_it_suggests(text, end);
     if (is_blank_row(text, row.separator)) return;
-    if (options_.header == "no" || is_named_header(row) || looks_like_record(row)) {
+    if (options_.header == "no" || is_named_header(row) ||
+        (looks_like_record(row) && !may_be_title(row))) {
       last_ = std::move(row);
     } else {
       above_.push_back(std::move(row));
@@ -156,6 +157,14 @@ class HeadReader {
     if (row.starts_with_number) return true;
     if (row.filled < outline_.values) return false;
     return values >= outline_.numbers || (row.numbers > 0 && 2 * values >= outline_.numbers);
+  }
+
+  /// Such as "Year,2024,". Unless a header follows, `split_again` takes it for a faulty record.
+  bool may_be_title(const Row& row) const {
+    return row.numbers > 0 && !row.starts_with_number && row.cells.back().empty() &&
+           row.numbers + row.missing < outline_.numbers &&
+           std::ranges::none_of(above_,
+                                [&](const Row& upper) { return upper.filled > row.filled; });
   }
 
   /// That of the first record, unless the row above shows that the record is broken.

@@ -153,9 +153,13 @@ bool TableReader::stands_alone(std::string_view line) const {
   CsvRow row;
   if (!row.split(bare, head_.separator).ok() || !check_width(row).ok()) return false;
   if (!numeric_.empty()) {
-    return std::ranges::all_of(numeric_, [&](size_t column) {
-      return is_local_number(row.cells()[column]) || is_missing_value(row.cells()[column]);
-    });
+    const auto holds_number = [&](size_t column) { return is_local_number(row.cells()[column]); };
+    const auto holds_value = [&](size_t column) {
+      return holds_number(column) || is_missing_value(row.cells()[column]);
+    };
+    // A line of prose that ends in a comma has nothing but missing values.
+    return std::ranges::all_of(numeric_, holds_value) &&
+           std::ranges::any_of(numeric_, holds_number);
   }
   // Any line of prose may have the right number of commas. A ditto mark or a tab says more.
   const std::vector<std::string_view> cells = split(line, head_.separator);

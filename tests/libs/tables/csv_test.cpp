@@ -26,10 +26,11 @@ TEST(Csv, ARowEndsAtALineBreakOutsideQuotes) {
 }
 
 TEST(Csv, AStrayQuoteEndsWithItsLine) {
-  for (const char* text : {"\"a,1\nb,1\n", "\"a,1\n\",1\n", "\"a,1\n\"b\",2\n"}) {
+  for (const char* text : {"\"a,2\nb,1\n\",1\n", "\"a,1\n\",1\n", "\"a,1\n\"b\",2\n"}) {
     EXPECT_EQ(row_length(text, false), 5) << text;
   }
-  EXPECT_EQ(row_length("\"a,1\nb", true), 5);
+  EXPECT_EQ(row_length("\"a,1\nb,1\n", true), 5);
+  EXPECT_EQ(row_length("\"a,1\n1\n1\n1\n1\n1\n1\n1\n1\n1\n", false), 5);
 }
 
 TEST(Csv, OnlyAFormulaGetsAnApostrophe) {

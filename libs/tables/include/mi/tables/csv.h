@@ -13,8 +13,8 @@ namespace mi {
 /// `complete` says that no more text will come. A `separator` of 0 stands for any.
 ///
 /// A quote that is open at the end of its line is a stray one, and the row ends there, unless a
-/// later quote ends the cell and the lines that this would join are no records. `is_record` tells
-/// of one line, and is called only for such a quote.
+/// later quote ends the cell and that would not join one record to another. `is_record` tells of
+/// one line, and is called only for such a quote.
 size_t csv_row_length(std::string_view text, char separator, bool complete,
                       FunctionRef<bool(std::string_view line)> is_record);
 
