@@ -1,5 +1,6 @@
 // Chooses how a product is multiplied. docs/gemm.md describes each method.
 #include "gemm/product.h"
+#include "mi/kernels/sum_order.h"
 
 namespace mi::kernels {
 namespace {
@@ -13,9 +14,10 @@ constexpr float saving_by_pairing = 0.15F;
 Method choose_method(const Routines& routines, const Product& product) {
   if (suits_amx(product)) return Method::amx;
   const float by_skipping = saving_by_skipping(routines, product);
-  if (suits_pairing(routines, product))
+  const bool may_mix_rows = product.m > most_rows_summed_alike;
+  if (may_mix_rows && suits_pairing(routines, product))
     return by_skipping > saving_by_pairing ? Method::skipping_zeros : Method::paired;
-  if (suits_strassen(routines, product))
+  if (may_mix_rows && suits_strassen(routines, product))
     return by_skipping > saving_by_strassen ? Method::skipping_zeros : Method::strassen;
   return by_skipping > 0 ? Method::skipping_zeros : Method::ordinary;
 }
