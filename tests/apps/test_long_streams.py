@@ -5,13 +5,9 @@ import subprocess
 
 import numpy as np
 from support.onnx_models import model, node, random_floats
+from support.tools import peak_kilobytes
 
 RECORDS = int(os.environ.get("MI_RECORDS", 30_000))
-
-
-def peak_kilobytes(process):
-    with open(f"/proc/{process.pid}/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
 
 
 def test_records_of_ever_changing_shapes_hold_memory_flat(mi_run, save_model):

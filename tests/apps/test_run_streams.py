@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from support.onnx_models import model, node, random_floats, value
 from support.runs import identity_model, load_arrays, mlp_scores, npy_bytes
+from support.tools import peak_kilobytes
 
 X = random_floats(3000, 4, seed=3)
 ROWS = X.tolist()
@@ -231,8 +232,7 @@ def test_memory_does_not_grow_with_the_stream(mi_run, mlp_mi):
         for _ in range(repeats):
             process.stdin.write(CSV.encode())
         process.stdin.flush()
-        with open(f"/proc/{process.pid}/status") as status:
-            return next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+        return peak_kilobytes(process)
 
     with start(mi_run, mlp_mi, "--stream", "--threads", 2, "-o", os.devnull) as process:
         early, late = peak_after(process, 20), peak_after(process, 100)

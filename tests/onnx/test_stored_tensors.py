@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from support.onnx_models import model, node, random_floats, value
+from support.tools import peak_kilobytes
 
 NUMERIC_TYPES = [
     name
@@ -238,8 +239,11 @@ def test_a_model_of_over_2_gib_imports_a_tensor_at_a_time(mi_import, tmp_path):
     path = write(tmp_path / "model.onnx", proto.SerializeToString())
 
     with subprocess.Popen(mi_import.command(path, "-o", "-"), stdout=subprocess.PIPE) as process:
-        written = sum(map(len, iter(lambda: process.stdout.read(1 << 20), b"")))
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
+        # The last weight is still to be written, so the process is waiting.
+        written = sum(len(process.stdout.read(size)) for _ in range(count - 1))
+        written += len(process.stdout.read(size // 2))
+        peak = peak_kilobytes(process)
+        written += len(process.stdout.read())
+    assert process.returncode == 0
     assert written > 2**31
-    assert usage.ru_maxrss * 1024 < 2 * size + 500e6
+    assert peak * 1024 < 2 * size + 500e6

@@ -54,3 +54,9 @@ class Tool:
         assert finished.stderr.count("\n") == 1, finished.stderr
         assert saying in finished.stderr
         return finished.stderr
+
+
+def peak_kilobytes(process):
+    """Of a running process. Its rusage would count the memory of the process that started it."""
+    with open(f"/proc/{process.pid}/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
