@@ -36,7 +36,7 @@ Shape joined(const Shape& a, const Shape& b, const Shape& c = {}) {
 template <class T>
 class Contraction {
  public:
-  explicit Contraction(Call& call) : call_(call), equation_(call.prepared<Equation>()) {}
+  explicit Contraction(Call& call) : call_(call), equation_(call.prepared<EinsumEquation>()) {}
 
   void run() {
     Tensor& output = call_.output(0);
@@ -200,7 +200,7 @@ class Contraction {
   }
 
   Call& call_;
-  const Equation& equation_;
+  const EinsumEquation& equation_;
   PerLabel sizes_{};
 };
 
@@ -262,12 +262,12 @@ Result<Dim> count_flops(std::vector<LabelSet> operands, const LabelSet& output,
   return flops;
 }
 
-Result<Equation> equation_of(const Attributes& attributes) {
-  return Equation::parse(attributes.text("equation")).context("in the equation");
+Result<EinsumEquation> equation_of(const Attributes& attributes) {
+  return EinsumEquation::parse(attributes.text("equation")).context("in the equation");
 }
 
 Status infer_einsum(Inference& node) {
-  MI_ASSIGN(const Equation equation, equation_of(node.attributes()));
+  MI_ASSIGN(const EinsumEquation equation, equation_of(node.attributes()));
   if (equation.inputs.size() != node.input_count()) {
     return invalid("the equation has {} terms for {} inputs", equation.inputs.size(),
                    node.input_count());
@@ -298,8 +298,8 @@ Status infer_einsum(Inference& node) {
 }
 
 Result<Prepared> prepare_einsum(const Preparation& node) {
-  MI_ASSIGN(Equation equation, equation_of(node.attributes));
-  return Prepared(std::make_shared<Equation>(std::move(equation)));
+  MI_ASSIGN(EinsumEquation equation, equation_of(node.attributes));
+  return Prepared(std::make_shared<EinsumEquation>(std::move(equation)));
 }
 
 /// A letter for each axis. Those of an ellipsis are numbered from the end.

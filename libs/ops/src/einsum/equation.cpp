@@ -86,12 +86,12 @@ Shape Term::labels(int64_t rank) const {
   return labels;
 }
 
-Result<Equation> Equation::parse(std::string_view text) {
+Result<EinsumEquation> EinsumEquation::parse(std::string_view text) {
   std::string compact(text);
   std::erase(compact, ' ');
   const size_t arrow = compact.find("->");
 
-  Equation equation;
+  EinsumEquation equation;
   // Empty terms count, for they are scalars.
   std::string_view rest = std::string_view(compact).substr(0, arrow);
   for (size_t comma = 0; comma != std::string_view::npos; rest.remove_prefix(comma + 1)) {

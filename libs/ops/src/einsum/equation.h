@@ -30,12 +30,12 @@ struct Term {
   Shape labels(int64_t rank) const;
 };
 
-struct Equation {
+struct EinsumEquation {
   std::vector<Term> inputs;
   Term output;
 
   /// Works out the output's term if the text leaves it out.
-  static Result<Equation> parse(std::string_view text);
+  static Result<EinsumEquation> parse(std::string_view text);
 };
 
 }  // namespace mi

@@ -15,13 +15,13 @@ constexpr uint8_t if_below = 2;
 constexpr uint8_t if_above = 4;
 constexpr uint8_t if_equal = 8;
 
-uint8_t answers_of(Comparison comparison) {
+uint8_t answers_of(SplitTest comparison) {
   switch (comparison) {
-    case Comparison::less_equal: return if_below | if_equal;
-    case Comparison::less: return if_below;
-    case Comparison::greater_equal: return if_above | if_equal;
-    case Comparison::greater: return if_above;
-    case Comparison::not_equal: return if_below | if_above | if_missing;
+    case SplitTest::less_equal: return if_below | if_equal;
+    case SplitTest::less: return if_below;
+    case SplitTest::greater_equal: return if_above | if_equal;
+    case SplitTest::greater: return if_above;
+    case SplitTest::not_equal: return if_below | if_above | if_missing;
     default: return if_equal;
   }
 }
@@ -59,7 +59,7 @@ Status Forest::add_branch(TreeTables::Branch branch) {
             {static_cast<int32_t>(branch.if_false), static_cast<int32_t>(branch.if_true)},
             answers_of(branch.comparison)};
   if (branch.missing_is_true) node.answers |= if_missing;
-  if (branch.comparison == Comparison::member) {
+  if (branch.comparison == SplitTest::member) {
     node.tests_membership = true;
     node.threshold = static_cast<double>(sets_.size());
     std::ranges::sort(sets_.emplace_back(std::move(branch.members)));

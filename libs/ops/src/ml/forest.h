@@ -8,17 +8,17 @@
 namespace mi {
 
 /// In the order of TreeEnsemble's numbers for them.
-enum class Comparison { less_equal, less, greater_equal, greater, equal, not_equal, member };
+enum class SplitTest { less_equal, less, greater_equal, greater, equal, not_equal, member };
 enum class Aggregate { average, sum, min, max };
 
 /// Decision trees as a model describes them. Nodes are numbered with the branches first and the
 /// leaves after them.
 struct TreeTables {
   struct Branch {
-    Comparison comparison = Comparison::less_equal;
+    SplitTest comparison = SplitTest::less_equal;
     int64_t feature = 0;
     double threshold = 0;
-    /// What `Comparison::member` looks for.
+    /// What `SplitTest::member` looks for.
     std::vector<double> members;
     bool missing_is_true = false;
     int64_t if_true = 0;

@@ -33,7 +33,7 @@ struct NodeColumns {
   std::vector<double> thresholds;
 
   /// With its children still to be filled in.
-  TreeTables::Branch branch(size_t node, Comparison comparison) const {
+  TreeTables::Branch branch(size_t node, SplitTest comparison) const {
     return {.comparison = comparison,
             .feature = features[node],
             .threshold = thresholds[node],
@@ -59,7 +59,7 @@ Status read_sets(const Attributes& attributes, std::span<TreeTables::Branch> bra
   MI_ASSIGN(const std::vector<double> values, read_reals(attributes, "membership_values"));
   auto next = values.begin();
   for (TreeTables::Branch& branch : branches) {
-    if (branch.comparison != Comparison::member) continue;
+    if (branch.comparison != SplitTest::member) continue;
     if (next == values.end()) return invalid("membership_values has too few sets");
     const auto end =
         std::find_if(next, values.end(), [](double value) { return std::isnan(value); });
@@ -69,12 +69,12 @@ Status read_sets(const Attributes& attributes, std::span<TreeTables::Branch> bra
   return {};
 }
 
-Result<Comparison> comparison_named(std::string_view name) {
+Result<SplitTest> comparison_named(std::string_view name) {
   constexpr std::string_view names[] = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE",
                                         "BRANCH_GT",  "BRANCH_EQ", "BRANCH_NEQ"};
   const auto* found = std::ranges::find(names, name);
   if (found == std::end(names)) return invalid("nodes_modes holds the unknown \"{}\"", name);
-  return static_cast<Comparison>(found - names);
+  return static_cast<SplitTest>(found - names);
 }
 
 /// Finds a node's number from its tree's id and its own.
@@ -152,11 +152,11 @@ Result<TreeTables> read_numbered_trees(const Attributes& attributes) {
     return invalid("there is no {} {}", is_leaf ? "leaf" : "node", index);
   };
   for (size_t i = 0; i < modes.size(); ++i) {
-    if (std::isnan(modes[i]) || modes[i] < 0 || modes[i] > static_cast<int>(Comparison::member)) {
+    if (std::isnan(modes[i]) || modes[i] < 0 || modes[i] > static_cast<int>(SplitTest::member)) {
       return invalid("nodes_modes holds the unknown {}", modes[i]);
     }
     TreeTables::Branch& branch = tables.branches.emplace_back(
-        nodes.branch(i, static_cast<Comparison>(static_cast<int>(modes[i]))));
+        nodes.branch(i, static_cast<SplitTest>(static_cast<int>(modes[i]))));
     MI_ASSIGN(branch.if_true, number_of(nodes.if_true[i], true_leaves[i] != 0));
     MI_ASSIGN(branch.if_false, number_of(nodes.if_false[i], false_leaves[i] != 0));
   }
@@ -190,7 +190,7 @@ Result<TreeTables> read_named_trees(const Attributes& attributes, const std::str
 
   for (size_t i = 0; i < modes.size(); ++i) {
     if (modes[i] == "LEAF") continue;
-    MI_ASSIGN(const Comparison comparison, comparison_named(modes[i]));
+    MI_ASSIGN(const SplitTest comparison, comparison_named(modes[i]));
     TreeTables::Branch& branch = tables.branches.emplace_back(nodes.branch(i, comparison));
     MI_ASSIGN(branch.if_true, directory.find(trees[i], nodes.if_true[i]));
     MI_ASSIGN(branch.if_false, directory.find(trees[i], nodes.if_false[i]));
