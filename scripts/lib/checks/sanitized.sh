@@ -6,6 +6,10 @@ source scripts/lib/sanitizers.sh
 build_sanitized unit_tests fuzzer
 scripts/fuzz 0 &
 seeds=$!
-# Whole programs, since starting one for each test would take longer than the tests.
-printf '%s\0' build-sanitize/tests/*_test | xargs -0 -P "$(nproc)" -I{} env {} --gtest_brief=1
+# A share of each program for each core, since starting one for each test would take longer than the tests.
+for program in build-sanitize/tests/*_test; do
+  for ((shard = 0; shard < $(nproc); ++shard)); do
+    echo "GTEST_SHARD_INDEX=$shard $program --gtest_brief=1"
+  done
+done | GTEST_TOTAL_SHARDS=$(nproc) xargs -P "$(nproc)" -L 1 env
 wait "$seeds"
