@@ -1,5 +1,7 @@
 """ResNet-50 as an ONNX graph, put together from timm's published weights without PyTorch."""
 
+from typing import Any
+
 import huggingface_hub
 import onnx
 import safetensors.numpy
@@ -14,7 +16,7 @@ class Builder:
         self.weights = safetensors.numpy.load_file(file)
         self.nodes: list[onnx.NodeProto] = []
 
-    def add(self, op: str, *inputs: str, **attributes: object) -> str:
+    def add(self, op: str, *inputs: str, **attributes: Any) -> str:
         name = f"{op}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
         return name
