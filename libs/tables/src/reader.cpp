@@ -205,7 +205,7 @@ Result<bool> TableReader::take_row(std::string_view row) {
   MI_ASSIGN(const bool is_header, repeats_header(row, word));
   if (is_header) return false;
   if (first_record_width_ == 0 && scratch_.split(row, head_.separator).ok()) {
-    first_record_width_ = scratch_.cells().size();
+    first_record_width_ = may_have_shifted(scratch_) ? width_ : scratch_.cells().size();
   }
   if (!numeric_.empty() && is_label_of_total(word)) {
     warn("running the row {} like any other, though it may hold totals", row);
@@ -230,6 +230,13 @@ void TableReader::warn_of_empty_cells(std::string_view row_below) {
   }
 }
 
+/// Whether a row that is wider than the header may have the column before the last in the last.
+bool TableReader::may_have_shifted(const CsvRow& row) const {
+  if (head_.names.empty() || width_ < 2 || row.cells().size() <= head_.width) return false;
+  const std::string_view last = row.cells()[width_ - 1];
+  return !last.empty() && (is_local_number(last) || std::ranges::count(numeric_, width_ - 2) == 0);
+}
+
 Status TableReader::check_width(const CsvRow& row) const {
   const std::vector<std::string_view>& cells = row.cells();
   size_t count = cells.size();
@@ -241,6 +248,12 @@ Status TableReader::check_width(const CsvRow& row) const {
     --count;
   }
   if (count == width_) return {};
+  if (may_be_shifted && cells.back().empty()) {
+    return invalid(
+        "it has {} cells, but the table has {} columns; put quotes around a value that holds a "
+        "separator, or, if every row ends with one, end the header with one too",
+        count, width_);
+  }
   const bool has_spare = count > width_ && head_.names.empty() && count == head_.width;
   return invalid("it has {} cells, but the table {} {} columns{}", count,
                  head_.names.empty() ? "needs" : "has", width_,

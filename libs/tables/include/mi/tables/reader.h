@@ -55,6 +55,7 @@ class TableReader {
   void warn(fmt::format_string<std::string> message, std::string_view row) const;
   void warn_of_empty_cells(std::string_view row_below);
 
+  bool may_have_shifted(const CsvRow& row) const;
   Status check_width(const CsvRow& row) const;
   Status read_input(const Input& input, const CsvRow& row, Tensor& value) const;
   Status read_number(const Input& input, size_t index, std::string_view cell, DataType dtype,
@@ -68,7 +69,8 @@ class TableReader {
   Columns numeric_;
   Columns kept_;
   size_t width_ = 0;
-  /// The cells of the first record, with the empty ones at its end. 0 until it is taken.
+  /// The cells of the first record, with the empty ones at its end unless a stray separator may
+  /// have put them there. 0 until it is taken.
   size_t first_record_width_ = 0;
   /// Whether a record may have nothing in its last column.
   bool may_end_empty_ = true;
