@@ -8,6 +8,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# A target's sources are compiled as one translation unit. That takes a third of the time, since
+# most of it goes to headers and templates that the sources share.
+option(CMAKE_UNITY_BUILD "Compile the sources of a target together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -18,12 +23,7 @@ find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # In depend mode, a miss does not run the preprocessor a second time.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-    env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_DEPEND=1 CCACHE_INODECACHE=1)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    # For precompiled headers. Clang's hold the times of their files, so they must not be cached.
-    list(APPEND CMAKE_CXX_COMPILER_LAUNCHER CCACHE_SLOPPINESS=pch_defines,time_macros)
-  endif()
-  list(APPEND CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+    env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_DEPEND=1 CCACHE_INODECACHE=1 ${CCACHE})
 endif()
 
 find_program(MOLD mold)

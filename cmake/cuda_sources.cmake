@@ -58,7 +58,7 @@ endfunction()
 # follow its fibers. Kernels read memory as vectors, whatever type it was written as.
 function(mi_host_form name)
   target_sources(${name} PRIVATE ${ARGN})
-  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_options(${name} PRIVATE -O2 -fno-strict-aliasing)
   if(MI_SANITIZERS)

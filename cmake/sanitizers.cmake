@@ -18,7 +18,7 @@ function(mi_tune_for_sanitizers name)
     # Their branches depend on sizes only, so tracing comparisons would just slow the fuzzers.
     target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-coverage=trace-cmp>)
     # Optimising their unrolled tiles, once they are instrumented, takes minutes.
-    set_source_files_properties(src/isa/avx512.cpp src/isa/avx512_reduced.cpp
-      PROPERTIES COMPILE_FLAGS -O0)
+    file(GLOB instruction_sets src/isa/*.cpp)
+    set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_FLAGS -O0)
   endif()
 endfunction()

@@ -9,17 +9,15 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 # The programs and the modules that they load.
 add_custom_target(tools)
 
-# mi_precompile_headers(NAME [more headers...]): parsing those of precompiled.h is half of the time
-# that a file takes. scripts/lint does without, so it still finds a missing #include.
-function(mi_precompile_headers name)
+# mi_unify_by_folder(NAME): one translation unit for each folder of a large library.
+function(mi_unify_by_folder name)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${name} SOURCES)
-  list(LENGTH sources count)
-  # Few files do not repay it, and those of the kernels differ in their instruction sets.
-  if(count GREATER 3 AND NOT name STREQUAL kernels)
-    # By name, because a path would keep ccache from serving another checkout.
-    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake)
-    target_precompile_headers(${name} PRIVATE ${ARGN} <precompiled.h>)
-  endif()
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # mi_find_libraries_in(NAME FOLDER): the same search path before and after installing. CMake would
@@ -37,7 +35,6 @@ function(mi_compile_folder name kind)
   add_library(${name} ${kind} ${sources})
   target_include_directories(${name} PUBLIC include PRIVATE src)
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
-  mi_precompile_headers(${name})
   mi_tune_for_sanitizers(${name})
 endfunction()
 

@@ -1,5 +1,6 @@
 mi_library(kernels PUBLIC core)
 mi_vectorize(kernels)
+mi_unify_by_folder(kernels)
 
 # Only these files may use wider instructions than the baseline. They come last on the link line, in
 # order of width, so that of an inline function that several files emit the plainest copy is kept.

@@ -32,8 +32,9 @@ def main() -> None:
     if not any(name.endswith(SETTINGS) for name in names):
         for inputs in inputs_of_objects():
             built |= inputs
-            if inputs & changed:
-                reached |= inputs
+            # The sources that are compiled together share their headers, but not each other.
+            has_changed_header = any(path.suffix == ".h" for path in inputs & changed)
+            reached |= inputs if has_changed_header else inputs & changed
     for source in sources:
         if Path(source).resolve() not in built - reached:
             print(source)

@@ -18,8 +18,6 @@ foreach(name cudart cublas)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/cuda)
 endforeach()
 target_compile_options(stand_in_cublas PRIVATE -O3)
-target_precompile_headers(stand_in_cudart PRIVATE
-  <algorithm> <functional> <map> <memory> <mutex> <vector>)
 
 # A test that links this has the stand-in loaded before any module asks for the real libraries.
 add_library(stand_in INTERFACE)

@@ -18,7 +18,6 @@ Position position;
 
 namespace {
 
-constexpr int lanes = 32;
 constexpr int most_threads = 1024;
 constexpr size_t most_shared_bytes = 228 << 10;
 /// What unwritten shared memory holds, in one block or another. The first makes NaN. The second

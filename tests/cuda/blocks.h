@@ -7,6 +7,8 @@
 
 namespace cuda_stand_in {
 
+constexpr int lanes = 32;  ///< The threads of a warp.
+
 /// What the host form passes to the CUDA runtime as a kernel's address.
 struct Kernel {
   void (*run)(const void* job);

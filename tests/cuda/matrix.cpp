@@ -14,7 +14,6 @@
 namespace cuda_stand_in {
 namespace {
 
-constexpr int lanes = 32;
 constexpr int most_tiles = 16;
 
 /// Of the eight rows from 0 or from 8.

@@ -10,7 +10,6 @@
 #include "runtime.h"
 
 namespace cuda_stand_in {
-namespace {
 
 using Clock = std::chrono::steady_clock;
 
@@ -35,7 +34,6 @@ struct Progress {
   std::vector<size_t> nodes;
 };
 
-}  // namespace
 }  // namespace cuda_stand_in
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name):

@@ -34,7 +34,6 @@ function(mi_test name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE test_support ${ARGN})
-  mi_precompile_headers(${name}_test <gtest/gtest.h>)
   foreach(shard RANGE 3)
     # The portable instruction sets are the same everywhere, and slow to emulate.
     add_test(NAME ${name}_${shard} COMMAND ${name}_test --gtest_filter=-*portable*)

@@ -7,7 +7,6 @@ target_include_directories(fuzzer PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(fuzzer PRIVATE driver records text)
 # The sanitizer's own operator new aborts where the real one throws, which the tools handle.
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer -fno-sanitize-link-c++-runtime)
-mi_precompile_headers(fuzzer)
 foreach(module onnx_importer pnnx_importer image_codecs regex zip tokenizers chat_templates)
   if(TARGET ${module})
     add_dependencies(fuzzer ${module})

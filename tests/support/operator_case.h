@@ -9,6 +9,11 @@
 
 namespace mi::testing {
 
+using Ints = std::vector<int64_t>;
+
+/// An input that is left out, or an output that is not checked.
+inline const Tensor none;
+
 /// One node. An input or output that is left out is `Tensor()`.
 struct OperatorCase {
   std::string op;

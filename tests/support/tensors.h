@@ -3,11 +3,14 @@
 #include <gtest/gtest.h>
 
 #include <initializer_list>
+#include <limits>
 #include <ostream>
 
 #include "mi/core/tensor.h"
 
 namespace mi::testing {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
 
 Tensor floats(const Shape& shape, std::initializer_list<float> values);
 Tensor int64s(const Shape& shape, std::initializer_list<int64_t> values);

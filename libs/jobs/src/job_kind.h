@@ -69,8 +69,6 @@ Result<std::shared_ptr<const Job>> make_job(ModelBundle bundle, const JobOptions
 
 }  // namespace mi::jobs
 
-/// Registers the `JobKind` that the argument initialises. At most one on a line.
-#define MI_REGISTER_JOB(...)                                                           \
-  static constexpr ::mi::jobs::JobKind MI_CONCAT(mi_job_, __LINE__) = __VA_ARGS__;     \
-  static const ::mi::Registration<::mi::jobs::JobKind> MI_CONCAT(mi_entry_, __LINE__)( \
-      ::mi::jobs::job_registry(), MI_CONCAT(mi_job_, __LINE__))
+/// Registers the `JobKind` that the argument initialises.
+#define MI_REGISTER_JOB(...) \
+  MI_REGISTER(::mi::jobs::JobKind, ::mi::jobs::job_registry(), __VA_ARGS__)

@@ -197,16 +197,17 @@ bool drop_expansion(Rewriter& rewriter, const Match& match) {
   MI_WITH_AND_WITHOUT_MASK(scores), MI_WITH_AND_WITHOUT_MASK("Where(visible, " scores ", #fill)"), \
       MI_WITH_AND_WITHOUT_MASK("Where(hidden, #fill, " scores ")")
 
-constexpr Rule rules[] = {
-    MI_WITH_AND_WITHOUT_FILL(MI_PRODUCT),
-    MI_WITH_AND_WITHOUT_FILL(MI_SCALED),
-    {"Where(Expand(hidden, shape:Shape(scores)), fill, scores)", drop_expansion},
-    {"FusedAttention(...)", share_repeated_heads},
-    {"Shape(x)", measure_distinct_heads},
-};
-
 }  // namespace
 
-Rules attention_rules() { return rules; }
+Rules attention_rules() {
+  static constexpr Rule rules[] = {
+      MI_WITH_AND_WITHOUT_FILL(MI_PRODUCT),
+      MI_WITH_AND_WITHOUT_FILL(MI_SCALED),
+      {"Where(Expand(hidden, shape:Shape(scores)), fill, scores)", drop_expansion},
+      {"FusedAttention(...)", share_repeated_heads},
+      {"Shape(x)", measure_distinct_heads},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes

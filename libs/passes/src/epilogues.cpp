@@ -4,13 +4,10 @@
 namespace mi::passes {
 namespace {
 
-bool has_activation(const Node& layer) {
-  return fused_activation(layer.attributes).kind != kernels::Unary::Kind::identity;
-}
-
 bool fuse_residual(Rewriter& rewriter, const Match& match) {
   const Node& layer = match.node("layer");
-  if (has_activation(layer) || !same_shape(match["layer"], match["residual"])) return false;
+  if (has_fused_activation(layer.attributes) || !same_shape(match["layer"], match["residual"]))
+    return false;
   if (match.id("layer") == match.id("residual")) return false;
   rewriter.continue_from(layer);
   return rewriter.replace(
@@ -21,21 +18,22 @@ bool fuse_residual(Rewriter& rewriter, const Match& match) {
 bool fuse_activation(Rewriter& rewriter, const Match& match) {
   const Node& layer = match.node("layer");
   const std::optional<kernels::Unary> activation = activation_of(rewriter.graph(), match.root());
-  if (!activation || has_activation(layer)) return false;
+  if (!activation || has_fused_activation(layer.attributes)) return false;
   Attributes attributes = layer.attributes;
   set_fused_activation(attributes, *activation);
   rewriter.continue_from(layer);
   return rewriter.replace(layer.op, layer.inputs, attributes);
 }
 
-constexpr Rule rules[] = {
-    {"Add(layer:Linear|ConvNHWC|GroupNormalizationNHWC(x, weight, bias?), residual)",
-     fuse_residual},
-    {"Any(layer:Linear|ConvNHWC|GroupNormalizationNHWC(...), ...)", fuse_activation},
-};
-
 }  // namespace
 
-Rules epilogue_rules() { return rules; }
+Rules epilogue_rules() {
+  static constexpr Rule rules[] = {
+      {"Add(layer:Linear|ConvNHWC|GroupNormalizationNHWC(x, weight, bias?), residual)",
+       fuse_residual},
+      {"Any(layer:Linear|ConvNHWC|GroupNormalizationNHWC(...), ...)", fuse_activation},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes

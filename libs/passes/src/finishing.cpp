@@ -32,13 +32,14 @@ bool transpose_to_view(Rewriter& rewriter, const Match& match) {
   return std::ranges::is_sorted(moved) && replace_with_reshape(rewriter, match);
 }
 
-constexpr Rule rules[] = {
-    {"Linear(x, #weight, ...)", pack_linear},
-    {"Transpose(x)", transpose_to_view},
-};
-
 }  // namespace
 
-Rules finishing_rules() { return rules; }
+Rules finishing_rules() {
+  static constexpr Rule rules[] = {
+      {"Linear(x, #weight, ...)", pack_linear},
+      {"Transpose(x)", transpose_to_view},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes

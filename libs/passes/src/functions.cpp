@@ -120,32 +120,36 @@ bool fold_norm_bias(Rewriter& rewriter, const Match& match) {
 #define MI_DEVIATION(of) "Sqrt(Add(variance:ReduceMean(Mul(" of ", " of "), ...), #epsilon))"
 #define MI_CENTERED "centered:Sub(x, mean:ReduceMean(x, ...))"
 
-constexpr Rule rules[] = {
-    {"Pow(x, 2)", to_square},
-    {"Pow(x, 3)", to_cube},
-    MI_GELU_RULES("Erf(Div(x, 1.41421356))", to_gelu),
-    MI_GELU_RULES("Erf(Mul(x, 0.70710678))", to_gelu),
-    MI_GELU_RULES("Tanh(Mul(Add(x, Mul(Mul(Mul(x, x), x), 0.044715)), 0.79788456))", to_tanh_gelu),
-    MI_GELU_RULES("Tanh(Mul(Mul(x, 0.79788456), Add(Mul(Mul(x, 0.044715), x), 1)))", to_tanh_gelu),
-    {"Mul(x, Sigmoid(x))", to_swish},
-    {"Mul(x, gate:HardSigmoid(x))", to_hard_swish},
-    {"Div(Mul(x, Clip(Add(x, 3), 0, 6)), 6)", to_hard_swish},
-    {"Mul(x, Div(Clip(Add(x, 3), 0, 6), 6))", to_hard_swish},
-    {"Div(" MI_CENTERED ", " MI_DEVIATION("centered") ")", to_normalization},
-    {"Mul(" MI_CENTERED ", Reciprocal(" MI_DEVIATION("centered") "))", to_normalization},
-    {"Mul(" MI_CENTERED ", Div(1, " MI_DEVIATION("centered") "))", to_normalization},
-    {"Mul(norm:LayerNormalization|RMSNormalization(x, #scale), factor)", fold_norm_scale},
-    {"Add(norm:LayerNormalization(x, scale), bias)", fold_norm_bias},
-    {"Add(Mul(restored:Reshape(norm:InstanceNormalization(grouped:Reshape(x, ...), #ones, #zeros), "
-     "...), #scale), #bias)",
-     to_group_normalization},
-    {"Div(x, " MI_DEVIATION("x") ")", to_normalization},
-    {"Mul(x, Reciprocal(" MI_DEVIATION("x") "))", to_normalization},
-    {"Mul(x, Div(1, " MI_DEVIATION("x") "))", to_normalization},
-};
-
 }  // namespace
 
-Rules function_rules() { return rules; }
+Rules function_rules() {
+  static constexpr Rule rules[] = {
+      {"Pow(x, 2)", to_square},
+      {"Pow(x, 3)", to_cube},
+      MI_GELU_RULES("Erf(Div(x, 1.41421356))", to_gelu),
+      MI_GELU_RULES("Erf(Mul(x, 0.70710678))", to_gelu),
+      MI_GELU_RULES("Tanh(Mul(Add(x, Mul(Mul(Mul(x, x), x), 0.044715)), 0.79788456))",
+                    to_tanh_gelu),
+      MI_GELU_RULES("Tanh(Mul(Mul(x, 0.79788456), Add(Mul(Mul(x, 0.044715), x), 1)))",
+                    to_tanh_gelu),
+      {"Mul(x, Sigmoid(x))", to_swish},
+      {"Mul(x, gate:HardSigmoid(x))", to_hard_swish},
+      {"Div(Mul(x, Clip(Add(x, 3), 0, 6)), 6)", to_hard_swish},
+      {"Mul(x, Div(Clip(Add(x, 3), 0, 6), 6))", to_hard_swish},
+      {"Div(" MI_CENTERED ", " MI_DEVIATION("centered") ")", to_normalization},
+      {"Mul(" MI_CENTERED ", Reciprocal(" MI_DEVIATION("centered") "))", to_normalization},
+      {"Mul(" MI_CENTERED ", Div(1, " MI_DEVIATION("centered") "))", to_normalization},
+      {"Mul(norm:LayerNormalization|RMSNormalization(x, #scale), factor)", fold_norm_scale},
+      {"Add(norm:LayerNormalization(x, scale), bias)", fold_norm_bias},
+      {"Add(Mul(restored:Reshape(norm:InstanceNormalization(grouped:Reshape(x, ...), #ones, "
+       "#zeros), "
+       "...), #scale), #bias)",
+       to_group_normalization},
+      {"Div(x, " MI_DEVIATION("x") ")", to_normalization},
+      {"Mul(x, Reciprocal(" MI_DEVIATION("x") "))", to_normalization},
+      {"Mul(x, Div(1, " MI_DEVIATION("x") "))", to_normalization},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes

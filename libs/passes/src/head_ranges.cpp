@@ -77,10 +77,11 @@ bool read_heads_in_place(Rewriter& rewriter, const Match& match) {
   return rewriter.replace("FusedAttention", inputs, attributes);
 }
 
-constexpr Rule rules[] = {{"FusedAttention(...)", read_heads_in_place}};
-
 }  // namespace
 
-Rules head_range_rules() { return rules; }
+Rules head_range_rules() {
+  static constexpr Rule rules[] = {{"FusedAttention(...)", read_heads_in_place}};
+  return rules;
+}
 
 }  // namespace mi::passes

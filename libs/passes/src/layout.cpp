@@ -295,25 +295,26 @@ bool sink_through_shape(Rewriter& rewriter, const Match& match) {
                           {rewriter.add("Shape", {match.id("x")}), rewriter.constant(axes)});
 }
 
-constexpr Rule rules[] = {
-    {"Conv(x, #weight, bias?)", conv_to_channels_last},
-    {"ConvTranspose(x, #weight, bias?)", conv_transpose_to_channels_last},
-    {"MaxPool|AveragePool(transposed:&Transpose(x))", pool_to_channels_last},
-    {"GroupNormalization|InstanceNormalization(transposed:&Transpose(x), scale, bias)",
-     normalization_to_channels_last},
-    {"ReduceMean|ReduceMax|ReduceMin|ReduceSum|ReduceL2(transposed:&Transpose(x), #axes)",
-     sink_through_reduction},
-    {"Slice(transposed:&Transpose(x), starts, ends, #axes, ...)", sink_through_slice},
-    {"Split(transposed:&Transpose(x), ...)", split_to_slices},
-    {"Resize(transposed:&Transpose(x), ...)", sink_through_resize},
-    {"Pad(transposed:&Transpose(x), pads, fill?)", sink_through_padding},
-    {"Reshape(transposed:&Transpose(x), target)", sink_through_reshape},
-    {"Shape(transposed:&Transpose(x))", sink_through_shape},
-    {"Any(...)", sink_through_elementwise},
-};
-
 }  // namespace
 
-Rules layout_rules() { return rules; }
+Rules layout_rules() {
+  static constexpr Rule rules[] = {
+      {"Conv(x, #weight, bias?)", conv_to_channels_last},
+      {"ConvTranspose(x, #weight, bias?)", conv_transpose_to_channels_last},
+      {"MaxPool|AveragePool(transposed:&Transpose(x))", pool_to_channels_last},
+      {"GroupNormalization|InstanceNormalization(transposed:&Transpose(x), scale, bias)",
+       normalization_to_channels_last},
+      {"ReduceMean|ReduceMax|ReduceMin|ReduceSum|ReduceL2(transposed:&Transpose(x), #axes)",
+       sink_through_reduction},
+      {"Slice(transposed:&Transpose(x), starts, ends, #axes, ...)", sink_through_slice},
+      {"Split(transposed:&Transpose(x), ...)", split_to_slices},
+      {"Resize(transposed:&Transpose(x), ...)", sink_through_resize},
+      {"Pad(transposed:&Transpose(x), pads, fill?)", sink_through_padding},
+      {"Reshape(transposed:&Transpose(x), target)", sink_through_reshape},
+      {"Shape(transposed:&Transpose(x))", sink_through_shape},
+      {"Any(...)", sink_through_elementwise},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes

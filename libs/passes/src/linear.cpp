@@ -69,14 +69,16 @@ bool drop_flattening(Rewriter& rewriter, const Match& match) {
   return rewriter.replace("Linear", {x, match.id("weight"), match.id("bias")}, linear.attributes);
 }
 
-constexpr Rule rules[] = {
-    {"MatMul(x, #weight)", matmul_to_linear},
-    {"Gemm(x, #weight, c?)", gemm_to_linear},
-    {"Reshape(linear:Linear(flat:&Reshape|Flatten(x, ...), weight, bias?), ...)", drop_flattening},
-};
-
 }  // namespace
 
-Rules linear_rules() { return rules; }
+Rules linear_rules() {
+  static constexpr Rule rules[] = {
+      {"MatMul(x, #weight)", matmul_to_linear},
+      {"Gemm(x, #weight, c?)", gemm_to_linear},
+      {"Reshape(linear:Linear(flat:&Reshape|Flatten(x, ...), weight, bias?), ...)",
+       drop_flattening},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes

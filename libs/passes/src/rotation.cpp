@@ -158,17 +158,18 @@ bool turn_before_transposing(Rewriter& rewriter, const Match& match) {
 #define MI_REAL "Sub(Mul(first, cos), Mul(second, sin))"
 #define MI_IMAGINARY "Add(Mul(second, cos), Mul(first, sin))"
 
-constexpr Rule rules[] = {
-    {"Add(Mul(x, cos), Mul(halves:Concat(Neg(second), first), sin))", fuse_rotation},
-    {"Add(Mul(x, cos), Mul(flat:" MI_STACKED("Neg(second)", "first") ", sin))", fuse_rotation},
-    {"Concat(" MI_REAL ", " MI_IMAGINARY ")", fuse_rotation},
-    {MI_STACKED(MI_REAL, MI_IMAGINARY), fuse_rotation},
-    {"Concat(turned:FusedRotation(front, cos, sin), rest)", keep_rest_in_place},
-    {"FusedRotation(transposed:Transpose(x), cos, sin)", turn_before_transposing},
-};
-
 }  // namespace
 
-Rules rotation_rules() { return rules; }
+Rules rotation_rules() {
+  static constexpr Rule rules[] = {
+      {"Add(Mul(x, cos), Mul(halves:Concat(Neg(second), first), sin))", fuse_rotation},
+      {"Add(Mul(x, cos), Mul(flat:" MI_STACKED("Neg(second)", "first") ", sin))", fuse_rotation},
+      {"Concat(" MI_REAL ", " MI_IMAGINARY ")", fuse_rotation},
+      {MI_STACKED(MI_REAL, MI_IMAGINARY), fuse_rotation},
+      {"Concat(turned:FusedRotation(front, cos, sin), rest)", keep_rest_in_place},
+      {"FusedRotation(transposed:Transpose(x), cos, sin)", turn_before_transposing},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes

@@ -124,29 +124,30 @@ bool spell_sum_as_add(Rewriter& rewriter, const Match& match) {
   return rewriter.replace("Add", {match.id("a"), match.id("b")});
 }
 
-constexpr Rule rules[] = {
-    {"Identity|Concat|Sum(x)", pass_through},
-    {"Dropout(x, ratio?, training?)", drop_dropout},
-    {"Cast(x)", drop_cast},
-    {"CastLike(x, like)", name_cast_type},
-    {"Reshape|Flatten|Expand(x, ...)", pass_through_if_same_shape},
-    {"Mul|Div(x, 1)", pass_through_if_same_shape},
-    {"Add|Sub(x, 0)", pass_through_if_same_shape},
-    {"Slice(x, starts, ends, axes?, steps?)", drop_slice},
-    {"Pad(x, #pads, ...)", drop_padding},
-    {"Transpose(x)", drop_transpose},
-    {"Transpose(inner:&Transpose(x))", join_transposes},
-    {"Reshape(swapped:Transpose(flat:Reshape(x, ...)), ...)", unflatten_transpose},
-    {"Reshape(x, target)", fix_reshape_target},
-    {"Reshape|Flatten|Squeeze|Unsqueeze(&Reshape|Flatten|Squeeze|Unsqueeze(x, ...), ...)",
-     join_views},
-    {"BatchNormalization(x, #scale, #bias, #mean, #variance)", split_batch_normalization},
-    {"GlobalAveragePool(x)", spell_global_pool_as_mean},
-    {"Sum(a, b)", spell_sum_as_add},
-};
-
 }  // namespace
 
-Rules simplification_rules() { return rules; }
+Rules simplification_rules() {
+  static constexpr Rule rules[] = {
+      {"Identity|Concat|Sum(x)", pass_through},
+      {"Dropout(x, ratio?, training?)", drop_dropout},
+      {"Cast(x)", drop_cast},
+      {"CastLike(x, like)", name_cast_type},
+      {"Reshape|Flatten|Expand(x, ...)", pass_through_if_same_shape},
+      {"Mul|Div(x, 1)", pass_through_if_same_shape},
+      {"Add|Sub(x, 0)", pass_through_if_same_shape},
+      {"Slice(x, starts, ends, axes?, steps?)", drop_slice},
+      {"Pad(x, #pads, ...)", drop_padding},
+      {"Transpose(x)", drop_transpose},
+      {"Transpose(inner:&Transpose(x))", join_transposes},
+      {"Reshape(swapped:Transpose(flat:Reshape(x, ...)), ...)", unflatten_transpose},
+      {"Reshape(x, target)", fix_reshape_target},
+      {"Reshape|Flatten|Squeeze|Unsqueeze(&Reshape|Flatten|Squeeze|Unsqueeze(x, ...), ...)",
+       join_views},
+      {"BatchNormalization(x, #scale, #bias, #mean, #variance)", split_batch_normalization},
+      {"GlobalAveragePool(x)", spell_global_pool_as_mean},
+      {"Sum(a, b)", spell_sum_as_add},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes

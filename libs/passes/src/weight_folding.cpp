@@ -173,14 +173,15 @@ bool fold_padding(Rewriter& rewriter, const Match& match) {
   return rewriter.replace("Conv", {match.id("x"), conv.input(1), conv.input(2)}, attributes);
 }
 
-constexpr Rule rules[] = {
-    {"Add|Sub(layer:Conv|ConvTranspose|Linear(x, weight, #bias?), #shift)", fold_shift},
-    {"Mul|Div(layer:Conv|ConvTranspose|Linear(x, #weight, #bias?), #scale)", fold_scale},
-    {"Conv(pad:Pad(x, #pads, #fill?), ...)", fold_padding},
-};
-
 }  // namespace
 
-Rules weight_folding_rules() { return rules; }
+Rules weight_folding_rules() {
+  static constexpr Rule rules[] = {
+      {"Add|Sub(layer:Conv|ConvTranspose|Linear(x, weight, #bias?), #shift)", fold_shift},
+      {"Mul|Div(layer:Conv|ConvTranspose|Linear(x, #weight, #bias?), #scale)", fold_scale},
+      {"Conv(pad:Pad(x, #pads, #fill?), ...)", fold_padding},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes

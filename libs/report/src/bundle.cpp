@@ -10,7 +10,7 @@
 namespace mi::report {
 namespace {
 
-constexpr Table::Align left = Table::Align::left;
+using enum Table::Align;
 
 using Lines = std::vector<std::string>;
 

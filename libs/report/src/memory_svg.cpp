@@ -11,7 +11,7 @@ namespace mi::report {
 namespace {
 
 // In pixels.
-constexpr double left = 90;
+constexpr double left_margin = 90;
 constexpr double top = 70;
 constexpr double width = 1100;
 constexpr double height = 520;
@@ -25,7 +25,7 @@ struct Scale {
   double steps;
   double bytes;
 
-  double x(double step) const { return left + width * std::min(step, steps) / steps; }
+  double x(double step) const { return left_margin + width * std::min(step, steps) / steps; }
   double y(double offset) const { return top + height * offset / bytes; }
 };
 
@@ -34,16 +34,16 @@ void draw_axes(const Scale& scale, Svg& svg) {
   const double bytes_apart = std::max(tick_interval(scale.bytes, most_ticks), 1.0);
   for (int tick = 0; tick * bytes_apart <= scale.bytes; ++tick) {
     const double y = scale.y(tick * bytes_apart);
-    svg.line(left, y, left + width, y, R"(stroke="#dddddd")");
-    svg.text(left - 8, y + 4, format_bytes(tick * bytes_apart), R"(text-anchor="end")");
+    svg.line(left_margin, y, left_margin + width, y, R"(stroke="#dddddd")");
+    svg.text(left_margin - 8, y + 4, format_bytes(tick * bytes_apart), R"(text-anchor="end")");
   }
   const auto steps_apart = std::max<int64_t>(tick_interval(scale.steps, most_ticks), 1);
   for (int64_t step = 0; step < scale.steps; step += steps_apart) {
     svg.text(scale.x(step + 0.5), top + height + 18, std::to_string(step), centred);
   }
-  svg.text(left + width / 2, top + height + 38, "step", centred);
+  svg.text(left_margin + width / 2, top + height + 38, "step", centred);
   svg.upright_text(16, top + height / 2, "offset", centred);
-  svg.rectangle(left, top, width, height, "none", R"(stroke="#555555")");
+  svg.rectangle(left_margin, top, width, height, "none", R"(stroke="#555555")");
 }
 
 /// The size, and as much of the name as there is room for, across or upright.
@@ -88,8 +88,8 @@ void draw_legend(const Graph& graph, const Plan& plan, Svg& svg) {
     const Kind kind = kind_of_buffer(graph, buffer);
     if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
   }
-  svg.text(left, top - 14, "made by:");
-  double x = left + 64;
+  svg.text(left_margin, top - 14, "made by:");
+  double x = left_margin + 64;
   for (const Kind kind : kinds) {
     const Style& style = style_of(kind);
     svg.rectangle(x, top - 24, 12, 12, style.fill, R"(stroke="#444444")");
@@ -110,13 +110,13 @@ std::string memory_svg(const PlannedRun& run) {
       is_on_device ? " on the device" : "", plan.buffers.size(), plan.steps.size(),
       plan.continues_at ? "; the rest is planned as it runs" : "");
   Svg svg;
-  svg.text(left, 28, title, R"(font-size="16")");
+  svg.text(left_margin, 28, title, R"(font-size="16")");
   draw_legend(run.engine.graph(), plan, svg);
   draw_axes(scale, svg);
   for (const Buffer& buffer : plan.buffers) {
     draw_buffer(run.engine.graph(), buffer, scale, svg);
   }
-  return svg.document(left + width + 20, top + height + 50, 11);
+  return svg.document(left_margin + width + 20, top + height + 50, 11);
 }
 
 }  // namespace mi::report

@@ -14,7 +14,7 @@
 namespace mi::report {
 namespace {
 
-constexpr Table::Align left = Table::Align::left;
+using enum Table::Align;
 
 std::string continuation(const PlannedRun& run) {
   if (!run.plan.continues_at) return "";

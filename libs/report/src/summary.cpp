@@ -13,7 +13,7 @@
 namespace mi::report {
 namespace {
 
-constexpr Table::Align left = Table::Align::left;
+using enum Table::Align;
 
 std::string line(std::string_view label, std::string_view text) {
   return fmt::format("{:<12} {}\n", printable(label), printable(text));

@@ -15,7 +15,6 @@
 namespace mi {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 /// In order of preference: a row with semicolons or tabs may have commas inside its numbers.
 constexpr std::string_view separators = "\t;,|";
 /// A quote that is still open after this many bytes is a stray one.
@@ -33,7 +32,8 @@ bool opens_cell(std::string_view before, char separator) {
     before.remove_suffix(1);
   }
   if (before.empty() || before == byte_order_mark) return true;
-  return separator == 0 ? separators.find(before.back()) != npos : before.back() == separator;
+  return separator == 0 ? separators.find(before.back()) != std::string_view::npos
+                        : before.back() == separator;
 }
 
 /// Whether only padding lies between a closing quote and the end of its cell.
@@ -42,13 +42,14 @@ bool closes_cell(std::string_view after, char separator) {
     after.remove_prefix(1);
   }
   if (after.empty()) return true;
-  return separator == 0 ? separators.find(after[0]) != npos : after[0] == separator;
+  return separator == 0 ? separators.find(after[0]) != std::string_view::npos
+                        : after[0] == separator;
 }
 
 /// The position of the first quote from `start` on that is not doubled.
 size_t closing_quote(std::string_view text, size_t start) {
   size_t close = text.find('"', start);
-  while (close != npos && text.substr(close + 1).starts_with('"')) {
+  while (close != std::string_view::npos && text.substr(close + 1).starts_with('"')) {
     close = text.find('"', close + 2);
   }
   return close;
@@ -59,18 +60,21 @@ size_t closing_quote(std::string_view text, size_t start) {
 std::optional<size_t> later_quote(std::string_view text, size_t end, char separator, bool complete,
                                   FunctionRef<bool(std::string_view line)> is_record) {
   int records = 0;
-  for (size_t start = end + 1, stop = end; stop != npos; start = stop + 1) {
+  for (size_t start = end + 1, stop = end; stop != std::string_view::npos; start = stop + 1) {
     stop = find_line_break(text, start);
     if (std::min(stop, text.size()) - end > longest_cell) break;
-    if (stop == npos && !complete) return std::nullopt;
+    if (stop == std::string_view::npos && !complete) return std::nullopt;
     const std::string_view line = text.substr(start, stop - start);
     const size_t close = closing_quote(line, 0);
-    if (close == npos && is_record(line) && ++records > most_records_in_cell) break;
-    if (close == npos) continue;
+    if (close == std::string_view::npos && is_record(line) && ++records > most_records_in_cell)
+      break;
+    if (close == std::string_view::npos) continue;
     const bool joins_records = is_record(line) && (records > 0 || is_record(text.substr(0, end)));
-    return !joins_records && closes_cell(line.substr(close + 1), separator) ? start + close : npos;
+    return !joins_records && closes_cell(line.substr(close + 1), separator)
+               ? start + close
+               : std::string_view::npos;
   }
-  return npos;
+  return std::string_view::npos;
 }
 
 /// A bit for each of up to 64 characters, set where it is `wanted`.
@@ -95,7 +99,7 @@ bool is_formula(std::string_view text) {
   text = trim(text);
   if (text.find_first_of("+-") != 0) return text.find_first_of("=@") == 0;
   text.remove_prefix(1);
-  if (text.find_first_not_of("0123456789.,% ") == npos) return false;
+  if (text.find_first_not_of("0123456789.,% ") == std::string_view::npos) return false;
   return std::isdigit(static_cast<unsigned char>(text[0])) == 0 || !read_number<double>(text);
 }
 
@@ -104,17 +108,19 @@ bool is_formula(std::string_view text) {
 size_t csv_row_length(std::string_view text, char separator, bool complete,
                       FunctionRef<bool(std::string_view line)> is_record) {
   size_t end = find_line_break(text, 0);
-  for (size_t at = 0; end != npos && (at = text.substr(0, end).find('"', at)) != npos; ++at) {
+  for (size_t at = 0; end != std::string_view::npos &&
+                      (at = text.substr(0, end).find('"', at)) != std::string_view::npos;
+       ++at) {
     if (!opens_cell(text.substr(0, at), separator)) continue;
     at = closing_quote(text.substr(0, end), at + 1);
-    if (at != npos) continue;
+    if (at != std::string_view::npos) continue;
     const std::optional<size_t> close = later_quote(text, end, separator, complete, is_record);
     if (!close) return 0;
-    if (*close == npos) break;
+    if (*close == std::string_view::npos) break;
     at = *close;
     end = find_line_break(text, at);
   }
-  if (end == npos) return complete ? text.size() : 0;
+  if (end == std::string_view::npos) return complete ? text.size() : 0;
   return end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
 }
 
@@ -131,14 +137,15 @@ char guess_separator(std::string_view row) {
       most = count;
     }
   }
-  return best == 0 && trim(row).find(' ') != npos ? ' ' : best;
+  return best == 0 && trim(row).find(' ') != std::string_view::npos ? ' ' : best;
 }
 
 bool is_blank_row(std::string_view row, char separator) {
   for (size_t at = 0; at < row.size(); ++at) {
     if (row.substr(at).starts_with("\"\"") && !row.substr(at + 2).starts_with('"')) {
       ++at;
-    } else if (row[at] != separator && std::string_view(" \t\r\n\x1a").find(row[at]) == npos) {
+    } else if (row[at] != separator &&
+               std::string_view(" \t\r\n\x1a").find(row[at]) == std::string_view::npos) {
       return false;
     }
   }
@@ -147,7 +154,7 @@ bool is_blank_row(std::string_view row, char separator) {
 
 Status CsvRow::take_quoted(std::string_view& rest) {
   const size_t close = closing_quote(rest, 1);
-  if (close == npos) {
+  if (close == std::string_view::npos) {
     return invalid(R"(the quote in {} is never closed; write a quote as "" inside quotes)",
                    excerpt(rest));
   }
@@ -185,7 +192,7 @@ Status CsvRow::split(std::string_view row, char separator) {
   row_ = row;
   separator_ = separator;
   const char kept = separator == ' ' ? '\0' : separator;
-  const auto is_absent = [&](char c) { return c == kept || row.find(c) == npos; };
+  const auto is_absent = [&](char c) { return c == kept || row.find(c) == std::string_view::npos; };
   if (is_absent('"') && is_absent(' ') && is_absent('\t')) {
     split_plain(row, separator);
     return {};
@@ -204,7 +211,7 @@ Status CsvRow::split(std::string_view row, char separator) {
     }
     if (quoted && !cell.empty()) return invalid("{} follows a closing quote", excerpt(cell));
     if (!quoted) cells_.push_back(cell);
-    if (end == npos) return {};
+    if (end == std::string_view::npos) return {};
     row.remove_prefix(end + 1);
   }
 }

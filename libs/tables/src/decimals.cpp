@@ -6,7 +6,6 @@
 namespace mi {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 /// After so many records, an implied mark is only watched for the other one, which costs far less.
 constexpr int64_t most_unclear_records = 1000;
 
@@ -14,7 +13,7 @@ bool has_mark_at_digit(std::string_view row, char mark) {
   const auto is_digit = [&](size_t at) {
     return at < row.size() && row[at] >= '0' && row[at] <= '9';
   };
-  for (size_t at = 0; (at = row.find(mark, at)) != npos; ++at) {
+  for (size_t at = 0; (at = row.find(mark, at)) != std::string_view::npos; ++at) {
     if (is_digit(at - 1) || is_digit(at + 1)) return true;
   }
   return false;
@@ -41,7 +40,8 @@ bool DecimalMark::may_learn_from(std::string_view row) const {
     if (mark == mark_ && unclear_records_ >= most_unclear_records && undecided_.empty())
       return false;
     const bool needs_quotes = mark == separator_;
-    return (!needs_quotes || row.find('"') != npos) && has_mark_at_digit(row, mark);
+    return (!needs_quotes || row.find('"') != std::string_view::npos) &&
+           has_mark_at_digit(row, mark);
   };
   return may_show('.') || may_show(',');
 }

@@ -10,7 +10,6 @@
 namespace mi {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 constexpr std::string_view digits = "0123456789";
 
 /// `cell` in ASCII, with a space for each kind of space or apostrophe that groups digits.
@@ -20,7 +19,7 @@ std::string simplified(std::string_view cell) {
   std::string text;
   while (!cell.empty()) {
     const char32_t character = take_code_point(cell);
-    const bool groups = groupers.find(character) != npos;
+    const bool groups = groupers.find(character) != std::string_view::npos;
     append_utf8(text, groups ? ' ' : character == minus_sign ? '-' : character);
   }
   return std::string(trim(text));
@@ -32,14 +31,15 @@ bool is_grouped(std::string_view text, char mark) {
   const size_t lead = text.find_first_not_of(digits);
   if (lead == 0 || lead > 3 || text[0] == '0' || (text.size() - lead) % 4 != 0) return false;
   for (size_t i = lead; i < text.size(); ++i) {
-    if ((i - lead) % 4 == 0 ? text[i] != mark : digits.find(text[i]) == npos) return false;
+    if ((i - lead) % 4 == 0 ? text[i] != mark : digits.find(text[i]) == std::string_view::npos)
+      return false;
   }
   return true;
 }
 
 NumberMarks marks_in(std::string_view text) {
   const size_t last = text.find_last_of(".,");
-  if (last == npos) return {};
+  if (last == std::string_view::npos) return {};
   const char mark = text[last];
   if (!is_grouped(text, mark)) return {.decimal = mark};
   if (text.find(mark) == last) return {.unclear = mark};
@@ -79,7 +79,7 @@ NumberMarks marks_of_number(std::string_view cell) {
 }
 
 Status parse_local_number(std::string_view cell, char decimal_mark, DataType dtype, void* element) {
-  const bool is_plain = decimal_mark == '.' || cell.find_first_of(".,") == npos;
+  const bool is_plain = decimal_mark == '.' || cell.find_first_of(".,") == std::string_view::npos;
   if (is_plain && parse_number(cell, dtype, element).ok()) return {};
 
   const std::string text = simplified(cell);

@@ -12,7 +12,6 @@
 namespace mi {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 /// How far below an unclear number, such as "1.250", another may show the decimal mark.
 constexpr size_t longest_search = 1 << 20;
 
@@ -60,7 +59,7 @@ bool is_name(std::string_view cell) {
   constexpr std::u32string_view signs = U"\u00A3\u00A5\u20AC\u2013\u2014\u2212";
   if (is_missing_value(cell) || is_local_number(cell)) return false;
   const char32_t first = take_code_point(cell);
-  if (first >= 0x80) return signs.find(first) == npos;
+  if (first >= 0x80) return signs.find(first) == std::string_view::npos;
   return first == '_' || std::isalpha(static_cast<int>(first)) != 0;
 }
 
@@ -165,7 +164,8 @@ TableReader::Verdict TableReader::judge_blank(std::string_view row, std::string_
   const size_t width = parser_.width();
   if (width == 0 || !scratch_.split(row, head_.separator).ok() || scratch_.cells().size() < width)
     return Verdict::no_record;
-  if (parser_.takes_empty_record() || (width == 1 && row.find('"') != npos)) return Verdict::record;
+  if (parser_.takes_empty_record() || (width == 1 && row.find('"') != std::string_view::npos))
+    return Verdict::record;
   if (!request_.keep.empty()) return Verdict::no_record;
 
   const std::string blanks = std::string(" \t\r\n\x1a\"") + head_.separator;
@@ -213,7 +213,7 @@ Status TableReader::note_record(std::string_view row) {
   }
   // pandas calls a lone column "0", and writes every float with a mark.
   const bool may_follow_name =
-      records_ == 2 && starts_with_zero_ && row.find_first_of(".,") != npos;
+      records_ == 2 && starts_with_zero_ && row.find_first_of(".,") != std::string_view::npos;
   return may_follow_name ? unclear_header("0") : Status();
 }
 

@@ -9,7 +9,6 @@
 namespace mi::testing {
 namespace {
 
-using Ints = std::vector<int64_t>;
 using Names = std::set<std::string_view>;
 
 const Names everywhere = {"onednn", "blas"};

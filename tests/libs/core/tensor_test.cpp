@@ -10,8 +10,6 @@
 namespace mi::testing {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 /// The bits that `value` has in a type of one or two bytes.
 int bits_in(DataType dtype, double value, ConversionRules rules = {}) {
   uint16_t bits = 0;

@@ -5,7 +5,6 @@
 namespace mi::testing {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr float lowest = std::numeric_limits<float>::lowest();
 const ValueId none;
 

@@ -4,14 +4,13 @@
 #include "attention/token_kernel.h"
 #include "guarded_floats.h"
 #include "portable_isa.h"
+#include "support/tensors.h"
 #include "tested_kernels.h"
 
 namespace mi::testing {
 namespace {
 
 using namespace kernels;
-
-constexpr float infinity = std::numeric_limits<float>::infinity();
 
 /// One head with random operands, whose queries see every key until a test says otherwise.
 struct RandomHead {

@@ -3,6 +3,7 @@
 #include "guarded_floats.h"
 #include "mi/kernels/expression.h"
 #include "mi/kernels/scalar_formulas.h"
+#include "support/tensors.h"
 #include "tested_kernels.h"
 
 namespace mi::testing {
@@ -11,7 +12,6 @@ namespace {
 using namespace kernels;
 using Kind = Unary::Kind;
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 class RowKernel : public KernelTest {

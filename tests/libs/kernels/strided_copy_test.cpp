@@ -11,7 +11,7 @@ namespace mi::kernels {
 namespace {
 
 /// Where the elements of a shape lie in a buffer.
-struct Layout {
+struct CopyLayout {
   Shape strides;
   int64_t start = 0;
 
@@ -30,7 +30,8 @@ struct Layout {
 };
 
 /// Compares with a copy of one element at a time.
-void expect_copy(const Shape& shape, const Layout& from, const Layout& to, int64_t size = 4) {
+void expect_copy(const Shape& shape, const CopyLayout& from, const CopyLayout& to,
+                 int64_t size = 4) {
   std::vector<std::byte> source(from.buffer_size(shape) * size);
   uint32_t state = 1;
   for (std::byte& byte : source) {

@@ -5,10 +5,10 @@
 #include <limits>
 #include <vector>
 
+#include "support/tensors.h"
+
 namespace mi::testing {
 namespace {
-
-constexpr float infinity = std::numeric_limits<float>::infinity();
 
 /// A matrix as lines, which are its rows or its columns.
 class Lines {

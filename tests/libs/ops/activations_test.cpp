@@ -6,7 +6,6 @@ namespace mi::testing {
 namespace {
 
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
-constexpr float infinity = std::numeric_limits<float>::infinity();
 
 TEST(Relu, ZeroesNegativesAndPassesNanOn) {
   expect_outputs({"Relu",

@@ -6,10 +6,7 @@
 namespace mi::testing {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-constexpr float lowest = std::numeric_limits<float>::lowest();
-
-const Tensor none;
+constexpr float lowest_float = std::numeric_limits<float>::lowest();
 
 /// With queries of zeros, each output is the mean of the values that it may see.
 Tensor zeros(const Shape& shape) { return must(Tensor::zeros(DataType::float32, shape)); }
@@ -29,11 +26,12 @@ TEST(Attention, WeighsValuesByTheSoftmaxOfScaledProducts) {
 
 TEST(Attention, GivesZerosWhenAWholeRowIsMasked) {
   const Tensor values = floats({1, 1, 2, 1}, {4, 8});
-  expect_outputs({"Attention",
-                  {},
-                  {counting({1, 1, 3, 1}), values, values,
-                   floats({3, 2}, {0, -infinity, lowest, lowest, -infinity, -infinity})},
-                  {floats({1, 1, 3, 1}, {4, 6, 0})}});
+  expect_outputs(
+      {"Attention",
+       {},
+       {counting({1, 1, 3, 1}), values, values,
+        floats({3, 2}, {0, -infinity, lowest_float, lowest_float, -infinity, -infinity})},
+       {floats({1, 1, 3, 1}, {4, 6, 0})}});
   expect_outputs(
       {"Attention",
        {},

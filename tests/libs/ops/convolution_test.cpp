@@ -3,8 +3,6 @@
 namespace mi::testing {
 namespace {
 
-using Ints = std::vector<int64_t>;
-
 TEST(Conv, SumsAPaddedWindowInEveryFloatingType) {
   for (const DataType dtype : {DataType::float32, DataType::float64, DataType::float16}) {
     expect_outputs({"Conv",

@@ -13,8 +13,6 @@ inline constexpr float inf = std::numeric_limits<float>::infinity();
 inline constexpr int64_t lowest = std::numeric_limits<int64_t>::min();
 inline constexpr int64_t highest = std::numeric_limits<int64_t>::max();
 
-using Ints = std::vector<int64_t>;
-
 // Tensors of one axis.
 
 inline Tensor list(std::initializer_list<int64_t> values) {

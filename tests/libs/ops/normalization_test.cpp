@@ -6,8 +6,6 @@
 namespace mi::testing {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-
 Tensor doubles(const Shape& shape, std::initializer_list<double> values) {
   return numbers(DataType::float64, shape, values);
 }

@@ -7,8 +7,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-const Tensor none;
-
 TEST(Rnn, RunsEachSequenceBackwardsFromItsOwnEnd) {
   // With these weights the state is the sum of the inputs so far.
   for (const DataType dtype : {DataType::float32, DataType::float64, DataType::float16}) {

@@ -5,10 +5,6 @@
 namespace mi::testing {
 namespace {
 
-using Ints = std::vector<int64_t>;
-
-constexpr float infinity = std::numeric_limits<float>::infinity();
-
 TEST(ConvTranspose, CutsAnOddPaddingFromTheSideThatAutoPadNames) {
   for (const DataType dtype : {DataType::float32, DataType::float64}) {
     const std::vector<Tensor> inputs = {numbers(dtype, {1, 1, 2}, {1, 2}),

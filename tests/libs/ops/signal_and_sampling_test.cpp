@@ -15,7 +15,7 @@ namespace {
 using namespace literals;
 using enum DataType;
 
-Tensor count(int64_t number) { return Tensor::scalar(number); }
+Tensor length_of(int64_t number) { return Tensor::scalar(number); }
 
 /// The definition, on [length, 2].
 Tensor slow_transform(const Tensor& x) {
@@ -44,29 +44,30 @@ TEST(DFT, AgreesWithTheDefinitionWhateverTheFactorsOfItsLength) {
 TEST(DFT, PadsCutsAndKeepsOneSide) {
   const Tensor x = floats({3, 1}, {1, 2, 3});
   const Tensor half = floats({3, 2}, {6, 0, -2, -2, 2, 0});
-  expect("DFT", {x, count(4)}, half, {{"onesided", 1}});
-  expect("DFT", {x, count(2)}, floats({2, 2}, {3, 0, -1, 0}));
+  expect("DFT", {x, length_of(4)}, half, {{"onesided", 1}});
+  expect("DFT", {x, length_of(2)}, floats({2, 2}, {3, 0, -1, 0}));
   expect("DFT", {half}, floats({4, 1}, {1, 2, 3, 0}), {{"onesided", 1}, {"inverse", 1}});
-  expect("DFT", {floats({2, 2, 1}, {1, 2, 3, 5}), Tensor(), count(0)},
+  expect("DFT", {floats({2, 2, 1}, {1, 2, 3, 5}), Tensor(), length_of(0)},
          floats({2, 2, 2}, {4, 0, 7, 0, -2, 0, -3, 0}));
-  expect_invalid("DFT", {x, count(0)}, "cannot be 0");
-  expect_invalid("DFT", {x, Tensor(), count(-1)}, "last axis");
+  expect_invalid("DFT", {x, length_of(0)}, "cannot be 0");
+  expect_invalid("DFT", {x, Tensor(), length_of(-1)}, "last axis");
 }
 
 TEST(STFT, TransformsEachWholeFrameUnderTheWindow) {
   const Tensor x = floats({1, 5, 1}, {1, 2, 3, 4, 5});
-  expect("STFT", {x, count(2), reals({1, 10})},
+  expect("STFT", {x, length_of(2), reals({1, 10})},
          floats({1, 2, 2, 2}, {21, 0, -19, 0, 43, 0, -37, 0}));
-  expect_invalid("STFT", {x, count(0), reals({1, 10})}, "cannot be 0");
-  expect_invalid("STFT", {x, count(1), Tensor(), count(6)}, "no frame of 6");
+  expect_invalid("STFT", {x, length_of(0), reals({1, 10})}, "cannot be 0");
+  expect_invalid("STFT", {x, length_of(1), Tensor(), length_of(6)}, "no frame of 6");
 }
 
 TEST(Windows, ArePeriodicOrSymmetric) {
-  expect("HannWindow", {count(4)}, reals({0, 0.5, 1, 0.5}));
-  expect("BlackmanWindow", {count(5)}, reals({0, 0.34, 1, 0.34, 0}), {{"periodic", 0}});
-  expect("HammingWindow", {count(0)}, reals({}));
-  expect_invalid("HannWindow", {count(-1)}, "cannot be -1");
-  expect_invalid("MelWeightMatrix", {count(2), count(8), count(100), reals({0}), reals({80})},
+  expect("HannWindow", {length_of(4)}, reals({0, 0.5, 1, 0.5}));
+  expect("BlackmanWindow", {length_of(5)}, reals({0, 0.34, 1, 0.34, 0}), {{"periodic", 0}});
+  expect("HammingWindow", {length_of(0)}, reals({}));
+  expect_invalid("HannWindow", {length_of(-1)}, "cannot be -1");
+  expect_invalid("MelWeightMatrix",
+                 {length_of(2), length_of(8), length_of(100), reals({0}), reals({80})},
                  "do not fit");
 }
 
@@ -129,9 +130,9 @@ TEST(NonMaxSuppression, KeepsTheBestOfOverlappingBoxes) {
   // The first two overlap by a half, and the second has its corners swapped.
   const Tensor boxes = floats({1, 3, 4}, {0, 0, 1, 2, 1, 1, 0, 0, 5, 5, 6, 6});
   const Tensor scores = floats({1, 1, 3}, {0.5, 0.9, nan});
-  expect("NonMaxSuppression", {boxes, scores, count(highest), reals({0.4})},
+  expect("NonMaxSuppression", {boxes, scores, length_of(highest), reals({0.4})},
          int64s({1, 3}, {0, 0, 1}));
-  expect("NonMaxSuppression", {boxes, scores, count(9), reals({0.5})},
+  expect("NonMaxSuppression", {boxes, scores, length_of(9), reals({0.5})},
          int64s({2, 3}, {0, 0, 1, 0, 0, 0}));
   expect("NonMaxSuppression", {boxes, scores}, int64s({0, 3}, {}));
 }

@@ -13,8 +13,6 @@ namespace {
 using enum DataType;
 using Doubles = std::vector<double>;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 Tensor tensor_of(DataType dtype, const Shape& shape, const Doubles& values) {
   return *convert(Tensor::of(shape, values), dtype);
 }
@@ -111,7 +109,7 @@ TEST(Roundings, AreExact) {
 TEST(PowAndMod, AgreeWithTheCLibrary) {
   const Tensor input = arguments(float32);
   const Doubles x = elements_as<double>(input);
-  for (const double other : {0.0, 0.1F + 0.0, -2.5, 5.0, 1e30F + 0.0, infinity}) {
+  for (const double other : {0.0, 0.1F + 0.0, -2.5, 5.0, 1e30F + 0.0, infinity + 0.0}) {
     const Tensor b = row_of(float32, {other});
     const Doubles powers = run("Pow", {input, b});
     const Doubles rests = run("Mod", {input, b}, {{"fmod", 1}});

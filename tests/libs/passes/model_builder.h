@@ -9,8 +9,6 @@
 
 namespace mi::testing {
 
-using Ints = std::vector<int64_t>;
-
 /// Builds a graph, and checks what `optimize` makes of it.
 class Passes : public ::testing::Test {
  protected:

@@ -38,8 +38,6 @@ inline const Registration<Lowering>*& lowering_registry() {
 
 }  // namespace mi::cuda
 
-/// Registers the `Lowering` that the argument initialises. At most one on a line.
-#define MI_CUDA_LOWERING(...)                                                            \
-  static constexpr ::mi::cuda::Lowering MI_CONCAT(mi_lowering_, __LINE__) = __VA_ARGS__; \
-  static const ::mi::Registration<::mi::cuda::Lowering> MI_CONCAT(mi_entry_, __LINE__)(  \
-      ::mi::cuda::lowering_registry(), MI_CONCAT(mi_lowering_, __LINE__))
+/// Registers the `Lowering` that the argument initialises.
+#define MI_CUDA_LOWERING(...) \
+  MI_REGISTER(::mi::cuda::Lowering, ::mi::cuda::lowering_registry(), __VA_ARGS__)

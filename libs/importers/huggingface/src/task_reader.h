@@ -48,10 +48,13 @@ Status add_tokenizer(const Folder& folder, ModelBundle& bundle);
 /// Keeps the configuration's "id2label", if it has one, as the graph's metadata "labels".
 Status add_labels(const Folder& folder, Graph& graph);
 
+/// Zero if it is not known.
+inline size_t rank_of(const Value& value) {
+  return value.type.shape ? value.type.shape->size() : 0;
+}
+
 }  // namespace mi::huggingface
 
-/// Registers the `TaskReader` that the argument initialises. At most one on a line.
-#define MI_REGISTER_TASK_READER(...)                                                             \
-  static constexpr ::mi::huggingface::TaskReader MI_CONCAT(mi_reader_, __LINE__) = __VA_ARGS__;  \
-  static const ::mi::Registration<::mi::huggingface::TaskReader> MI_CONCAT(mi_entry_, __LINE__)( \
-      ::mi::huggingface::task_reader_registry(), MI_CONCAT(mi_reader_, __LINE__))
+/// Registers the `TaskReader` that the argument initialises.
+#define MI_REGISTER_TASK_READER(...) \
+  MI_REGISTER(::mi::huggingface::TaskReader, ::mi::huggingface::task_reader_registry(), __VA_ARGS__)

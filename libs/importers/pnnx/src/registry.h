@@ -25,8 +25,6 @@ const Registration<PnnxOperator>*& registry();
 
 }  // namespace mi::pnnx
 
-/// Registers a converter for the named operators. At most one on a line.
-#define MI_REGISTER_PNNX_OPERATOR(...)                                                      \
-  static constexpr ::mi::pnnx::PnnxOperator MI_CONCAT(mi_pnnx_, __LINE__) = {__VA_ARGS__};  \
-  static const ::mi::Registration<::mi::pnnx::PnnxOperator> MI_CONCAT(mi_entry_, __LINE__)( \
-      ::mi::pnnx::registry(), MI_CONCAT(mi_pnnx_, __LINE__))
+/// Registers a converter for the named operators.
+#define MI_REGISTER_PNNX_OPERATOR(...) \
+  MI_REGISTER(::mi::pnnx::PnnxOperator, ::mi::pnnx::registry(), {__VA_ARGS__})

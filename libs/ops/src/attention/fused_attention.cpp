@@ -15,7 +15,7 @@
 namespace mi {
 namespace {
 
-constexpr size_t mask_input = 3;
+constexpr size_t added_mask_input = 3;
 constexpr size_t visible_input = 4;
 
 Status narrow_to_ranges(const Inference& node, std::span<HeadDims> operands) {
@@ -67,7 +67,7 @@ Status infer_fused_attention(Inference& node) {
   HeadDims& query = operands[0];
   broadcast_heads(query, operands[1], operands[2]);
   Dim& keys = operands[1].length;
-  for (const size_t input : {mask_input, visible_input}) {
+  for (const size_t input : {added_mask_input, visible_input}) {
     if (!node.has_input(input)) continue;
     if (node.rank(input) > 0) keys = broadcast(keys, node.dim(input, -1)).value_or(keys);
     if (node.rank(input) > 1) {
@@ -106,7 +106,7 @@ Attention<float> describe_attention(Call& call) {
                            .value = input(2),
                            .output = interleave(output_heads<float>(call, 0)),
                            .scale = call.attributes().real("scale"),
-                           .bias = mask_heads<float>(call, mask_input),
+                           .bias = mask_heads<float>(call, added_mask_input),
                            .masking = call.attributes().flag("zero_nan")
                                           ? Masking::spelled_out_with_guard
                                           : Masking::spelled_out};

@@ -17,7 +17,7 @@ constexpr size_t last_positions_input = 5;
 constexpr size_t total_input = 6;
 constexpr size_t tables_input = 7;
 constexpr size_t positions_input = 9;
-constexpr size_t bias_input = 10;
+constexpr size_t score_bias_input = 10;
 constexpr size_t sinks_input = 11;
 constexpr size_t norms_input = 14;
 constexpr size_t query_lengths_input = 16;
@@ -142,7 +142,7 @@ void attend_to_cache(Call& call, Attention<float> problem, const GroupCache& cac
     const int64_t first = evicted(batch);
     return Range{window > 0 ? next - window - first : 0, end - first};
   };
-  const Heads<const float> bias = mask_heads<float>(call, bias_input);
+  const Heads<const float> bias = mask_heads<float>(call, score_bias_input);
   if (bias.data == nullptr || !call.attributes().flag("sliding_window_cache")) {
     problem.bias = bias;
     return attend(call, problem, visible);
@@ -247,7 +247,7 @@ Status infer_group_query_attention(Inference& node) {
   }
 
   MI_TRY(infer_heads(node, query, key, key, total));
-  MI_TRY(check_attention_bias(node, bias_input, query, total));
+  MI_TRY(check_attention_bias(node, score_bias_input, query, total));
   MI_TRY(expect_shape(node, sinks_input, "head_sink", {query.heads}));
   MI_TRY(expect_shape(node, norms_input, "q_norm_weight", {query.size}));
   MI_TRY(expect_shape(node, norms_input + 1, "k_norm_weight", {query.size}));

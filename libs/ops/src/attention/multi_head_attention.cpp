@@ -13,7 +13,7 @@ namespace {
 constexpr size_t bias_input = 3;
 constexpr size_t padding_input = 4;
 constexpr size_t attention_bias_input = 5;
-constexpr size_t past_input = 6;
+constexpr size_t past_key_input = 6;
 constexpr size_t filled_input = 8;
 constexpr size_t beams_input = 9;
 
@@ -69,16 +69,17 @@ Status multi_head_attention(Call& call) {
   const Heads<const float> query = biased(call, 0, 0);
   const Heads<const float> key = biased(call, 1, width);
   // A cache that was allocated in full comes with the number of its rows that are filled.
-  const int64_t past = call.has_input(filled_input) ? call.input(filled_input).data<int64_t>()[0]
-                                                    : input_heads<float>(call, past_input).length;
+  const int64_t past = call.has_input(filled_input)
+                           ? call.input(filled_input).data<int64_t>()[0]
+                           : input_heads<float>(call, past_key_input).length;
   const std::span<Range> places = call.scratch<Range>(call.input(0).dim(0));
   std::ranges::fill(places, Range{past, past + key.length});
   const float scale = attributes.real("scale");
   Attention<float> problem = {
       .batch = std::ssize(places),
       .query = query,
-      .key = extend_cache(call, past_input, key, 1, places),
-      .value = extend_cache(call, past_input + 1, biased(call, 2, 2 * width), 2, places),
+      .key = extend_cache(call, past_key_input, key, 1, places),
+      .value = extend_cache(call, past_key_input + 1, biased(call, 2, 2 * width), 2, places),
       .output = output_heads<float>(call, 0, query.count),
       .scale = scale != 0 ? scale : static_cast<float>(default_scale(query.size)),
       .bias = mask_heads<float>(call, attention_bias_input),
@@ -123,7 +124,7 @@ Status check_padding(const Inference& node, const HeadDims& query, const Dim& ke
 
 /// How many keys there are, with the fresh ones, in a cache that was allocated in full.
 Result<Dim> filled_length(Inference& node, const Dim& fresh, const Dim& capacity) {
-  if (!node.has_input(past_input) || !may_equal(product(node.shape(filled_input)), 1)) {
+  if (!node.has_input(past_key_input) || !may_equal(product(node.shape(filled_input)), 1)) {
     return invalid("past_sequence_length must be one number, and needs past_key");
   }
   const Dim filled = sizes_in(node, filled_input, 1).at(0);
@@ -147,7 +148,7 @@ Status infer_multi_head_attention(Inference& node) {
   MI_ASSIGN(const HeadDims query, HeadDims::of(node, 0, "the query", "num_heads"));
   MI_ASSIGN(const HeadDims key, HeadDims::of(node, 1, "the key", "num_heads"));
   MI_ASSIGN(const HeadDims value, HeadDims::of(node, 2, "the value", "num_heads"));
-  MI_ASSIGN(const Dim past, past_length(node, past_input, key, value));
+  MI_ASSIGN(const Dim past, past_length(node, past_key_input, key, value));
   const bool is_allocated = node.has_input(filled_input);
   MI_ASSIGN(const Dim total,
             is_allocated ? filled_length(node, key.length, past) : Result<Dim>(past + key.length));

@@ -59,7 +59,7 @@ Status infer_linear_regressor(Inference& node) {
   return check_weights(node, node.attributes().integer("targets"));
 }
 
-Status regress(Call& call) {
+Status regress_linearly(Call& call) {
   const int64_t targets = call.output(0).dim(1);
   const Predictions predictions(call, post_transform_of(call.attributes()));
   predict(call, targets, targets, predictions);
@@ -72,7 +72,7 @@ MI_REGISTER_OPERATOR({
     .types = "T: float32 +float64 +int32 +int64",
     .attributes = "coefficients: floats; intercepts: floats?; targets: int = 1; " MI_POST_TRANSFORM,
     .infer = infer_linear_regressor,
-    .forward = regress,
+    .forward = regress_linearly,
     // It sums a lone row in another order, so a batch may round otherwise.
     .traits = {.batch = {.axis = batching::table_rows}},
 });
@@ -88,7 +88,7 @@ Status infer_linear_classifier(Inference& node) {
   return check_weights(node, count_sums(node.attributes(), labels.size()));
 }
 
-Status classify(Call& call) {
+Status classify_linearly(Call& call) {
   const auto& labels = call.prepared<Tensor>();
   const int64_t sums = count_sums(call.attributes(), labels.size());
   const Predictions predictions(call, post_transform_of(call.attributes()), labels);
@@ -104,7 +104,7 @@ MI_REGISTER_OPERATOR({
     .attributes = "coefficients: floats; intercepts: floats?; classlabels_strings: strings?; "
                   "classlabels_ints: ints?; multi_class: int = 0; " MI_POST_TRANSFORM,
     .infer = infer_linear_classifier,
-    .forward = classify,
+    .forward = classify_linearly,
     .prepare = prepare_labels,
     // It sums a lone row in another order, so a batch may round otherwise.
     .traits = {.accepts_unknown = true, .batch = {.axis = batching::table_rows}},

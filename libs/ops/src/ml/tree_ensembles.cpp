@@ -6,7 +6,7 @@
 namespace mi {
 namespace {
 
-constexpr int64_t rows_per_task = 128;
+constexpr int64_t tree_rows_per_task = 128;
 
 struct Ensemble {
   Forest forest;
@@ -31,7 +31,7 @@ Status predict(Call& call) {
   }
   const int64_t targets = model.forest.target_count();
   const int64_t columns = model.columns();
-  const int64_t block = std::min(rows_per_task, count_rows(x));
+  const int64_t block = std::min(tree_rows_per_task, count_rows(x));
   const Predictions predictions(call, model.transform, model.labels);
   const auto predict_rows = [&](int64_t begin, int64_t end, std::span<double> scratch) {
     model.forest.score(x.data<double>() + begin * features, features, end - begin, scratch.data());
@@ -101,7 +101,7 @@ Result<Prepared> finish(Ensemble model, const Attributes& attributes, TreeTables
   return std::make_shared<Ensemble>(std::move(model));
 }
 
-Result<Prepared> prepare_regressor(const Preparation& node) {
+Result<Prepared> prepare_tree_regressor(const Preparation& node) {
   constexpr std::string_view aggregates[] = {"AVERAGE", "SUM", "MIN", "MAX"};
   const Attributes& attributes = node.attributes;
   MI_ASSIGN(TreeTables tables, read_named_trees(attributes, "target"));
@@ -130,7 +130,7 @@ MI_REGISTER_OPERATOR({
         "target_weights: floats?; target_weights_as_tensor: tensor?; " MI_NAMED_TREE_ATTRIBUTES,
     .infer = infer_targets,
     .forward = predict,
-    .prepare = prepare_regressor,
+    .prepare = prepare_tree_regressor,
     .traits = {.batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });
 
@@ -157,7 +157,7 @@ void share_one_score(Ensemble& model, const Attributes& attributes, TreeTables& 
   if (model.base_values.size() == 2) model.base_values.erase(model.base_values.begin());
 }
 
-Result<Prepared> prepare_classifier(const Preparation& node) {
+Result<Prepared> prepare_tree_classifier(const Preparation& node) {
   const Attributes& attributes = node.attributes;
   MI_ASSIGN(TreeTables tables, read_named_trees(attributes, "class"));
   Ensemble model;
@@ -178,7 +178,7 @@ MI_REGISTER_OPERATOR({
                   "class_weights_as_tensor: tensor?; " MI_NAMED_TREE_ATTRIBUTES,
     .infer = infer_tree_classifier,
     .forward = predict,
-    .prepare = prepare_classifier,
+    .prepare = prepare_tree_classifier,
     .traits = {.accepts_unknown = true,
                .batch = {.axis = batching::table_rows, .keeps_bits = batching::always}},
 });

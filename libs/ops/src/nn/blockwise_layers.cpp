@@ -18,8 +18,8 @@ namespace {
 using kernels::panel_width;
 
 // After x, weight, bias and residual.
-constexpr size_t scales_slot = 4;
-constexpr size_t zero_points_slot = 5;
+constexpr size_t block_scales_slot = 4;
+constexpr size_t block_zero_points_slot = 5;
 
 const Tensor* input_of(const Operands& node, size_t slot) {
   static const Tensor left_out;
@@ -59,7 +59,7 @@ Status check_blockwise_matrix(const Inference& node, size_t weight, size_t scale
 }
 
 Status infer_blockwise(Inference& node) {
-  MI_TRY(check_blockwise_matrix(node, 1, scales_slot, zero_points_slot));
+  MI_TRY(check_blockwise_matrix(node, 1, block_scales_slot, block_zero_points_slot));
   const int64_t k = node.attributes().integer("input_channels");
   Dims shape = node.shape(0);
   if (shape.empty() || !may_equal(shape.back(), k)) {
@@ -174,8 +174,8 @@ BlockwiseLayer::BlockwiseLayer(const Operands& node)
       weight(input_of(node, 1)),
       bias(input_of(node, 2)),
       residual(input_of(node, 3)),
-      scales(input_of(node, scales_slot)),
-      zero_points(input_of(node, zero_points_slot)) {}
+      scales(input_of(node, block_scales_slot)),
+      zero_points(input_of(node, block_zero_points_slot)) {}
 
 kernels::BlockwiseProduct BlockwiseLayer::product(const Tensor& x, Tensor& y) const {
   return {.m = y.size() / y.dim(-1),

@@ -28,12 +28,12 @@ const Role& role_named(std::string_view name) {
   return *std::ranges::find(roles, name, &Role::name);
 }
 
-Status infer_quantize(Inference& node) {
+Status infer_quantize_bytes(Inference& node) {
   MI_TRY(check_quantization(node.attributes(), "output"));
   return infer_same_shape(node);
 }
 
-Status quantize(Call& call) {
+Status quantize_to_bytes(Call& call) {
   const kernels::ReducedKernels& kernels = reduced_kernels(call.kernels());
   const kernels::Quantization how = *quantization_of(call.attributes(), "output");
   call.pool().for_ranges(call.input(0).size(), 1, [&](int64_t begin, int64_t end) {
@@ -47,17 +47,17 @@ MI_REGISTER_OPERATOR({
     .name = "QuantizeBytes",
     .signature = "(x: float32) -> (y: uint8)",
     .attributes = "output_scale: float; output_zero_point: int",
-    .infer = infer_quantize,
-    .forward = quantize,
+    .infer = infer_quantize_bytes,
+    .forward = quantize_to_bytes,
     .traits = {.elementwise = true, .internal = true},
 });
 
-Status infer_dequantize(Inference& node) {
+Status infer_dequantize_bytes(Inference& node) {
   MI_TRY(check_quantization(node.attributes(), "input"));
   return infer_same_shape(node);
 }
 
-Status dequantize(Call& call) {
+Status dequantize_from_bytes(Call& call) {
   const kernels::ReducedKernels& kernels = reduced_kernels(call.kernels());
   const kernels::Quantization how = *quantization_of(call.attributes(), "input");
   call.pool().for_ranges(call.input(0).size(), 1, [&](int64_t begin, int64_t end) {
@@ -71,8 +71,8 @@ MI_REGISTER_OPERATOR({
     .name = "DequantizeBytes",
     .signature = "(x: uint8) -> (y: float32)",
     .attributes = "input_scale: float; input_zero_point: int",
-    .infer = infer_dequantize,
-    .forward = dequantize,
+    .infer = infer_dequantize_bytes,
+    .forward = dequantize_from_bytes,
     .traits = {.elementwise = true, .internal = true},
 });
 

@@ -12,18 +12,18 @@
 namespace mi {
 namespace {
 
-struct Slots {
+struct ConvSlots {
   size_t x_zero_point;
   size_t w;
   size_t w_zero_point;
 };
 
-constexpr Slots integer_slots = {.x_zero_point = 2, .w = 1, .w_zero_point = 3};
-constexpr Slots qlinear_slots = {.x_zero_point = 2, .w = 3, .w_zero_point = 5};
+constexpr ConvSlots integer_conv_slots = {.x_zero_point = 2, .w = 1, .w_zero_point = 3};
+constexpr ConvSlots qlinear_conv_slots = {.x_zero_point = 2, .w = 3, .w_zero_point = 5};
 constexpr size_t x_scale_slot = 1;
 constexpr size_t w_scale_slot = 4;
-constexpr size_t y_scale_slot = 6;
-constexpr size_t y_zero_point_slot = 7;
+constexpr size_t conv_scale_slot = 6;
+constexpr size_t conv_zero_point_slot = 7;
 constexpr size_t bias_slot = 8;
 
 constexpr std::string_view window_attributes =
@@ -32,7 +32,7 @@ constexpr std::string_view window_attributes =
 
 constexpr int64_t task_pixels = 64;
 
-Status infer_convolution(Inference& node, const Slots& slots) {
+Status infer_convolution(Inference& node, const ConvSlots& slots) {
   const Dims& x = node.shape(0);
   const Dims& w = node.shape(slots.w);
   const int64_t groups = node.attributes().integer("group");
@@ -89,7 +89,7 @@ const int16_t* centered_images(Call& call, int64_t channels, int64_t pixels, flo
 }
 
 /// The filters less their zero points, each a line of [tap][channel of the group].
-const int16_t* centered_filters(Call& call, const Slots& slots, int64_t taps) {
+const int16_t* centered_filters(Call& call, const ConvSlots& slots, int64_t taps) {
   const Tensor& w = call.input(slots.w);
   const int64_t channels = w.dim(1);
   const int64_t depth = kernels::padded_depth(channels * taps);
@@ -225,7 +225,7 @@ void convolve_depthwise(Call& call, const Problem& problem) {
   });
 }
 
-void convolve(Call& call, const Slots& slots, int32_t* sums) {
+void convolve(Call& call, const ConvSlots& slots, int32_t* sums) {
   const Tensor& x = call.input(0);
   const Tensor& w = call.input(slots.w);
   const kernels::Window window =
@@ -248,7 +248,7 @@ void convolve(Call& call, const Slots& slots, int32_t* sums) {
 }
 
 Status conv_integer(Call& call) {
-  convolve(call, integer_slots, call.output(0).mutable_data<int32_t>());
+  convolve(call, integer_conv_slots, call.output(0).mutable_data<int32_t>());
   return {};
 }
 
@@ -257,31 +257,31 @@ MI_REGISTER_OPERATOR({
     .signature = "(x: X, w: W, x_zero_point: X?, w_zero_point: W?) -> (y: int32)",
     .types = "X: uint8 int8; W: uint8 int8",
     .attributes = window_attributes,
-    .infer = [](Inference& node) { return infer_convolution(node, integer_slots); },
+    .infer = [](Inference& node) { return infer_convolution(node, integer_conv_slots); },
     .forward = conv_integer,
     .traits = {.batch = {.axis = batching::first_axis_of<0>}},
 });
 
 Status infer_qlinear_conv(Inference& node) {
-  MI_TRY(infer_convolution(node, qlinear_slots));
-  const Dim& filters = node.dim(qlinear_slots.w, 0);
+  MI_TRY(infer_convolution(node, qlinear_conv_slots));
+  const Dim& filters = node.dim(qlinear_conv_slots.w, 0);
   if (node.has_input(bias_slot) && !may_equal(node.shape(bias_slot), {filters})) {
     return invalid("the bias must have shape [{}], not {}", filters, node.shape(bias_slot));
   }
   MI_TRY(check_parameter(node, x_scale_slot, "x_scale"));
   MI_TRY(check_parameter(node, w_scale_slot, "w_scale", filters));
-  MI_TRY(check_parameter(node, y_scale_slot, "y_scale"));
-  return check_parameter(node, y_zero_point_slot, "y_zero_point");
+  MI_TRY(check_parameter(node, conv_scale_slot, "y_scale"));
+  return check_parameter(node, conv_zero_point_slot, "y_zero_point");
 }
 
 Status qlinear_conv(Call& call) {
   Tensor& y = call.output(0);
   int32_t* sums = call.scratch<int32_t>(y.size()).data();
-  convolve(call, qlinear_slots, sums);
+  convolve(call, qlinear_conv_slots, sums);
 
   const float x_scale = parameter_value(call.input(x_scale_slot));
-  const float y_scale = parameter_value(call.input(y_scale_slot));
-  const float zero_point = parameter_value(call.input(y_zero_point_slot));
+  const float y_scale = parameter_value(call.input(conv_scale_slot));
+  const float zero_point = parameter_value(call.input(conv_zero_point_slot));
   const auto* biases = call.input(bias_slot).data<uint32_t>();
   const IntegerRange range(y.dtype());
   const int64_t pixels = y.shape().product(2, y.rank());

@@ -17,7 +17,7 @@ constexpr std::array<float, 16> code_books[] = {
     {-1, -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F, -0.091050036F, 0,
      0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F, 0.72295684F, 1}};
 
-Status infer_matmul(Inference& node) {
+Status infer_matmul_bnb4(Inference& node) {
   const Attributes& attributes = node.attributes();
   const int64_t type = attributes.integer("quant_type");
   if (type != 0 && type != 1) return invalid("quant_type must be 0 or 1, not {}", type);
@@ -31,7 +31,7 @@ Status infer_matmul(Inference& node) {
   return check_count(node, 2, "absmax", ceil_div(n * k, block));
 }
 
-Status matmul(Call& call) {
+Status matmul_bnb4(Call& call) {
   const Attributes& attributes = call.attributes();
   const std::array<float, 16>& book = code_books[attributes.integer("quant_type")];
   const int64_t block = attributes.integer("block_size");
@@ -59,8 +59,8 @@ MI_REGISTER_OPERATOR({
     .types = "T: float32",
     .attributes = "K: int; N: int; block_size: int; quant_type: int; training_mode: int = 0; "
                   "transB: int = 1",
-    .infer = infer_matmul,
-    .forward = matmul,
+    .infer = infer_matmul_bnb4,
+    .forward = matmul_bnb4,
     .traits = {.batch = {.axis = batching::before_last_axis}},
 });
 

@@ -38,7 +38,7 @@ Status check_block_parameters(const Inference& node, const Dim& rows, const Dim&
                      rows * (dtype == DataType::uint8 ? packed : blocks));
 }
 
-Status infer_matmul(Inference& node) {
+Status infer_matmul_nbits(Inference& node) {
   const Attributes& attributes = node.attributes();
   MI_TRY(check_packing(attributes));
   if (attributes.flag("weight_prepacked")) {
@@ -53,7 +53,7 @@ Status infer_matmul(Inference& node) {
   return check_count(node, 5, "bias", n);
 }
 
-Status matmul(Call& call) {
+Status matmul_nbits(Call& call) {
   const std::span<const int32_t> groups = call.input(groups_slot).values<int32_t>();
   const Attributes& attributes = call.attributes();
   const int64_t block_size = attributes.integer("block_size");
@@ -80,8 +80,8 @@ MI_REGISTER_OPERATOR({
     .types = "T: float32; Z: tensor",
     .attributes = "K: int; N: int; block_size: int; bits: int = 4; accuracy_level: int = 0; "
                   "weight_prepacked: int = 0",
-    .infer = infer_matmul,
-    .forward = matmul,
+    .infer = infer_matmul_nbits,
+    .forward = matmul_nbits,
     .traits = {.batch = {.axis = batching::before_last_axis}},
 });
 

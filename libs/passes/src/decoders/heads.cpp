@@ -111,14 +111,15 @@ bool join_addends(Rewriter& rewriter, const Match& match) {
                           match.root().attributes);
 }
 
-constexpr Rule rules[] = {
-    {"Reshape(flat, ...)", separate_heads},
-    {"Shape(flat:&Reshape(x, ...))", measure_separate_heads},
-    {"Softmax(Add(Add(scores:Mul|Div(MatMul(q, kt), #factor), bias), mask))", join_addends},
-};
-
 }  // namespace
 
-Status separate_joined_heads(Graph& graph) { return apply_rules(graph, {rules}); }
+Status separate_joined_heads(Graph& graph) {
+  static constexpr Rule rules[] = {
+      {"Reshape(flat, ...)", separate_heads},
+      {"Shape(flat:&Reshape(x, ...))", measure_separate_heads},
+      {"Softmax(Add(Add(scores:Mul|Div(MatMul(q, kt), #factor), bias), mask))", join_addends},
+  };
+  return apply_rules(graph, {rules});
+}
 
 }  // namespace mi

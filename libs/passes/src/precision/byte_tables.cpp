@@ -58,10 +58,11 @@ bool tabulate(Rewriter& rewriter, const Match& match) {
          rewriter.replace("LookupBytes", {source}, {{"table", elements_as<int64_t>(table)}});
 }
 
-constexpr Rule rules[] = {{"QuantizeBytes(x)", tabulate}};
-
 }  // namespace
 
-Rules byte_table_rules() { return rules; }
+Rules byte_table_rules() {
+  static constexpr Rule rules[] = {{"QuantizeBytes(x)", tabulate}};
+  return rules;
+}
 
 }  // namespace mi::passes

@@ -14,13 +14,9 @@ namespace {
 constexpr size_t bias_slot = 2;
 constexpr size_t residual_slot = 3;
 
-bool has_activation(const Node& layer) {
-  return fused_activation(layer.attributes).kind != kernels::Unary::Kind::identity;
-}
-
 /// Whether the layer does nothing between its bias and its output.
 bool is_bare(const Node& layer) {
-  return !layer.input(residual_slot) && !has_activation(layer) &&
+  return !layer.input(residual_slot) && !has_fused_activation(layer.attributes) &&
          !quantization_of(layer.attributes, "sum");
 }
 
@@ -76,20 +72,21 @@ bool fuse_bias(Rewriter& rewriter, const Match& match) {
   return extended.replace_root(rewriter);
 }
 
-bool fuse_residual(Rewriter& rewriter, const Match& match) {
+bool fuse_quantized_residual(Rewriter& rewriter, const Match& match) {
   std::optional<Extended> extended = with_float_output(match);
   const Value& residual = match["residual"];
-  if (!extended || extended->inputs[residual_slot] || has_activation(extended->layer) ||
-      !same_shape(match["layer"], residual) || match.root().input(0) == match.root().input(1))
+  if (!extended || extended->inputs[residual_slot] ||
+      has_fused_activation(extended->layer.attributes) || !same_shape(match["layer"], residual) ||
+      match.root().input(0) == match.root().input(1))
     return false;
   extended->inputs[residual_slot] = match.id("residual");
   return extended->replace_root(rewriter);
 }
 
-bool fuse_activation(Rewriter& rewriter, const Match& match) {
+bool fuse_quantized_activation(Rewriter& rewriter, const Match& match) {
   const std::optional<kernels::Unary> activation = activation_of(rewriter.graph(), match.root());
   std::optional<Extended> extended = activation ? with_float_output(match) : std::nullopt;
-  if (!extended || has_activation(extended->layer)) return false;
+  if (!extended || has_fused_activation(extended->layer.attributes)) return false;
   set_fused_activation(extended->attributes, *activation);
   return extended->replace_root(rewriter);
 }
@@ -97,7 +94,8 @@ bool fuse_activation(Rewriter& rewriter, const Match& match) {
 /// Zero is one of the numbers that bytes hold, so Relu gives the same before rounding as after.
 bool fuse_relu_through_bytes(Rewriter& rewriter, const Match& match) {
   Extended extended(match.node("layer"));
-  if (has_activation(extended.layer) || !reads_as_written(extended.layer, match.node("read")))
+  if (has_fused_activation(extended.layer.attributes) ||
+      !reads_as_written(extended.layer, match.node("read")))
     return false;
   set_fused_activation(extended.attributes, {kernels::Unary::Kind::relu});
   rewriter.continue_from(extended.layer);
@@ -163,23 +161,6 @@ bool convolve_bytes(Rewriter& rewriter, const Match& match) {
 #define MI_INT8 "LinearInt8|ConvInt8"
 #define MI_LAYER "layer:LinearInt8|ConvInt8|LinearBlockwise(...)"
 
-constexpr Rule rules[] = {
-    {"Add(" MI_LAYER ", #bias)", fuse_bias},
-    {"Add(" MI_LAYER ", residual)", fuse_residual},
-    {"Add(read:DequantizeBytes(" MI_LAYER "), residual)", fuse_residual},
-    {"QuantizeBytes(layer:" MI_INT8 "(...))", write_bytes},
-    {"QuantizeBytes(read:&DequantizeBytes(bytes))", drop_round_trip},
-    {"QuantizeBytes(pooled:MaxPoolNHWC(read:&DequantizeBytes(bytes)))", pool_bytes},
-    {"QuantizeBytes(convolved:ConvNHWC(read:&DequantizeBytes(bytes), weight, bias?))",
-     convolve_bytes},
-    {"Relu(read:DequantizeBytes(" MI_LAYER "))", fuse_relu_through_bytes},
-    {"Any(" MI_LAYER ", ...)", fuse_activation},
-    {"Any(read:DequantizeBytes(" MI_LAYER "), ...)", fuse_activation},
-    {MI_INT8 "(read:&DequantizeBytes(bytes), ...)", read_input_bytes},
-    {MI_INT8 "(moved:Transpose(read:DequantizeBytes(bytes)), ...)", read_input_bytes},
-    {MI_INT8 "(x, weight, bias?, read:&DequantizeBytes(bytes), ...)", read_residual_bytes},
-};
-
 /// The quantisation that the value's readers give it, if they are all int8 layers that can.
 std::optional<kernels::Quantization> wanted_quantization(const Graph& graph, const Value& value) {
   if (!is_float32(value) || value.is_output || value.preserved || value.constant) return {};
@@ -207,7 +188,25 @@ Result<ValueId> add_conversion(Graph& graph, const std::string& op, ValueId inpu
 
 }  // namespace
 
-Rules quantized_epilogue_rules() { return rules; }
+Rules quantized_epilogue_rules() {
+  static constexpr Rule rules[] = {
+      {"Add(" MI_LAYER ", #bias)", fuse_bias},
+      {"Add(" MI_LAYER ", residual)", fuse_quantized_residual},
+      {"Add(read:DequantizeBytes(" MI_LAYER "), residual)", fuse_quantized_residual},
+      {"QuantizeBytes(layer:" MI_INT8 "(...))", write_bytes},
+      {"QuantizeBytes(read:&DequantizeBytes(bytes))", drop_round_trip},
+      {"QuantizeBytes(pooled:MaxPoolNHWC(read:&DequantizeBytes(bytes)))", pool_bytes},
+      {"QuantizeBytes(convolved:ConvNHWC(read:&DequantizeBytes(bytes), weight, bias?))",
+       convolve_bytes},
+      {"Relu(read:DequantizeBytes(" MI_LAYER "))", fuse_relu_through_bytes},
+      {"Any(" MI_LAYER ", ...)", fuse_quantized_activation},
+      {"Any(read:DequantizeBytes(" MI_LAYER "), ...)", fuse_quantized_activation},
+      {MI_INT8 "(read:&DequantizeBytes(bytes), ...)", read_input_bytes},
+      {MI_INT8 "(moved:Transpose(read:DequantizeBytes(bytes)), ...)", read_input_bytes},
+      {MI_INT8 "(x, weight, bias?, read:&DequantizeBytes(bytes), ...)", read_residual_bytes},
+  };
+  return rules;
+}
 
 }  // namespace mi::passes
 

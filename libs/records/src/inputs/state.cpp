@@ -10,8 +10,6 @@
 namespace mi {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 /// The pairs of "OUTPUT=INPUT", in which one "*" on each side may stand for the same text.
 class LinkParser {
  public:
@@ -23,11 +21,12 @@ class LinkParser {
 
   Status add(std::string_view pair) {
     const size_t equals = pair.find('=');
-    if (equals == npos) return usage_error("write it as OUTPUT=INPUT");
+    if (equals == std::string_view::npos) return usage_error("write it as OUTPUT=INPUT");
     if (const std::optional<size_t> output = find_assigned_port(outputs_, pair)) {
       return add_link(*output, pair.substr(outputs_[*output]->name.size() + 1));
     }
-    if (pair.find('*') != npos) return add_matches(pair.substr(0, equals), pair.substr(equals + 1));
+    if (pair.find('*') != std::string_view::npos)
+      return add_matches(pair.substr(0, equals), pair.substr(equals + 1));
     return unknown_name("output", pair.substr(0, equals), names_of(outputs_));
   }
 

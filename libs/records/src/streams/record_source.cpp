@@ -15,7 +15,6 @@
 namespace mi {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 /// Past this, a quote or bracket has been left open, and the stream would be read to its end.
 constexpr size_t longest_text_record = size_t{1} << 30;
 constexpr std::chrono::milliseconds shortest_pause(100);
@@ -31,8 +30,9 @@ std::string_view head_of(std::string_view bytes, bool complete) {
   const size_t end =
       find_line_break(bytes, std::min(bytes.find_first_not_of(blanks), bytes.size()));
   // In UTF-16, the line break has a second byte.
-  const size_t length = end + (bytes.substr(0, end).find('\0') != npos && end % 2 == 0 ? 2 : 1);
-  if (end != npos && length <= bytes.size()) return bytes.substr(0, length);
+  const size_t length =
+      end + (bytes.substr(0, end).find('\0') != std::string_view::npos && end % 2 == 0 ? 2 : 1);
+  if (end != std::string_view::npos && length <= bytes.size()) return bytes.substr(0, length);
   return complete || bytes.size() == longest_head ? bytes : std::string_view();
 }
 
@@ -45,7 +45,7 @@ bool names_a_file(std::string_view head, const Ports& ports, const Encoding& enc
   const std::string line(trim(text.substr(0, std::min(find_line_break(text, 0), text.find('\0')))));
   const std::optional<FileFormat> format = format_of_extension(line);
   if (!format || std::ranges::any_of(ports, takes_text)) return false;
-  if (is_binary(*format) && line.find_first_of(",;|\t ") == npos) return true;
+  if (is_binary(*format) && line.find_first_of(",;|\t ") == std::string_view::npos) return true;
   struct stat metadata = {};
   return stat(line.c_str(), &metadata) == 0 && S_ISREG(metadata.st_mode);
 }

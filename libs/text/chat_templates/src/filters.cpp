@@ -224,7 +224,7 @@ Value to_json(In value, With arguments) {
   return Value::string(as_json(value, style));
 }
 
-constexpr Builtin table[] = {
+constexpr Builtin filter_table[] = {
     {"abs", "",
      [](In value, With) {
        return calculate("*", value, Value::whole(std::signbit(value.as_real()) ? -1 : 1));
@@ -281,6 +281,6 @@ constexpr Builtin table[] = {
 
 }  // namespace
 
-std::span<const Builtin> filters() { return table; }
+std::span<const Builtin> filters() { return filter_table; }
 
 }  // namespace mi::jinja

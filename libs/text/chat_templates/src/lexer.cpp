@@ -11,13 +11,12 @@
 namespace mi::jinja {
 namespace {
 
-constexpr size_t nowhere = std::string_view::npos;
 constexpr std::string_view digits = "0123456789";
 
 bool starts_name(char byte) {
   return byte == '_' || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
 }
-bool is_digit(char byte) { return digits.find(byte) != nowhere; }
+bool is_digit(char byte) { return digits.find(byte) != std::string_view::npos; }
 
 class Lexer {
  public:
@@ -60,7 +59,8 @@ class Lexer {
 
   size_t find_tag() const {
     size_t at = rest_.find('{');
-    while (at != nowhere && rest_.substr(at + 1, 1).find_first_of("{%#") == nowhere) {
+    while (at != std::string_view::npos &&
+           rest_.substr(at + 1, 1).find_first_of("{%#") == std::string_view::npos) {
       at = rest_.find('{', at + 1);
     }
     return at;
@@ -105,7 +105,7 @@ class Lexer {
 
   void skip_comment() {
     const size_t end = rest_.find("#}");
-    if (end == nowhere) fail("a comment does not end");
+    if (end == std::string_view::npos) fail("a comment does not end");
     const bool has_sign = end > 0 && (rest_[end - 1] == '-' || rest_[end - 1] == '+');
     take_bytes(has_sign ? end - 1 : end);
     take_closing("#}", true);
@@ -131,10 +131,10 @@ class Lexer {
   void read_raw() {
     finish_bare_tag("raw", false);
     size_t at = rest_.find("{%");
-    while (at != nowhere && !is_bare_tag(rest_.substr(at + 2), "endraw")) {
+    while (at != std::string_view::npos && !is_bare_tag(rest_.substr(at + 2), "endraw")) {
       at = rest_.find("{%", at + 1);
     }
-    if (at == nowhere) fail("raw has no endraw");
+    if (at == std::string_view::npos) fail("raw has no endraw");
     read_up_to_tag(at);
     finish_bare_tag("endraw", true);
   }
@@ -161,7 +161,7 @@ class Lexer {
     for (const std::string_view symbol : {"//", "**", "==", "!=", "<=", ">="}) {
       if (take(symbol)) return add_word(symbol);
     }
-    if (rest_.substr(0, 1).find_first_of("+-*/%~[](){}<>=.:|,") == nowhere) {
+    if (rest_.substr(0, 1).find_first_of("+-*/%~[](){}<>=.:|,") == std::string_view::npos) {
       fail("{} is unexpected", excerpt(rest_));
     }
     add_word(take_bytes(1));
@@ -209,12 +209,14 @@ class Lexer {
 
   void read_escape(std::string& text) {
     if (rest_.empty() || take("\n")) return;
-    if (const size_t at = std::string_view("\\'\"abfnrtv").find(rest_[0]); at != nowhere) {
+    if (const size_t at = std::string_view("\\'\"abfnrtv").find(rest_[0]);
+        at != std::string_view::npos) {
       text += "\\'\"\a\b\f\n\r\t\v"[at];
       take_bytes(1);
     } else if (rest_[0] >= '0' && rest_[0] <= '7') {
       read_code(text, std::min<size_t>(rest_.substr(0, 3).find_first_not_of("01234567"), 3), 8);
-    } else if (const size_t size = std::string_view("xuU").find(rest_[0]); size != nowhere) {
+    } else if (const size_t size = std::string_view("xuU").find(rest_[0]);
+               size != std::string_view::npos) {
       take_bytes(1);
       read_code(text, size_t{2} << size, 16);
     } else if (rest_[0] == 'N' || (rest_[0] & 0x80) != 0) {

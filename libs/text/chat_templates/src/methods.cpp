@@ -19,7 +19,7 @@ namespace {
 constexpr size_t longest_range = 100'000;
 
 template <LetterCase wanted>
-Value recased(In value, With /*arguments*/) {
+Value recased_string(In value, With /*arguments*/) {
   return Value::string(in_case(value.as_string(), wanted));
 }
 
@@ -133,7 +133,7 @@ Value forbidden(In /*value*/, With /*arguments*/) {
 
 constexpr Builtin method_table[] = {
     {"append", "*", forbidden},
-    {"capitalize", "", recased<LetterCase::capitalized>},
+    {"capitalize", "", recased_string<LetterCase::capitalized>},
     {"count", "value", count},
     {"cycle", "*", cycle},
     {"endswith", "suffix", has_affix<true>},
@@ -143,7 +143,7 @@ constexpr Builtin method_table[] = {
     {"items", "", [](In dict, With) { return Value::collection(Kind::view, pairs_of(dict)); }},
     {"join", "iterable", join_with},
     {"keys", "", column_of<0>},
-    {"lower", "", recased<LetterCase::lower>},
+    {"lower", "", recased_string<LetterCase::lower>},
     {"lstrip", "chars", strip<Ends::start>},
     {"pop", "*", forbidden},
     {"removeprefix", "prefix", without_affix<false>},
@@ -163,9 +163,9 @@ constexpr Builtin method_table[] = {
     // Templates call it on a date, which JSON does not have.
     {"strftime", "*", [](In value, With) -> Value { value.mismatch("a date"); }},
     {"strip", "chars", strip<Ends::both>},
-    {"title", "", recased<LetterCase::title_method>},
+    {"title", "", recased_string<LetterCase::title_method>},
     {"update", "*", forbidden},
-    {"upper", "", recased<LetterCase::upper>},
+    {"upper", "", recased_string<LetterCase::upper>},
     {"values", "", column_of<1>},
 };
 

@@ -30,7 +30,7 @@ Value is_same(In value, In other) {
 
 using enum Kind;
 
-constexpr Builtin table[] = {
+constexpr Builtin predicate_table[] = {
     {"defined", "", [](In value, With) { return Value::boolean(!value.is(undefined)); }},
     {"undefined", "", is_of<undefined>},
     {"none", "", is_of<none>},
@@ -70,6 +70,6 @@ constexpr Builtin table[] = {
 
 }  // namespace
 
-std::span<const Builtin> tests() { return table; }
+std::span<const Builtin> tests() { return predicate_table; }
 
 }  // namespace mi::jinja

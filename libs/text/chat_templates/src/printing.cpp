@@ -11,8 +11,6 @@
 namespace mi::jinja {
 namespace {
 
-constexpr size_t nowhere = std::string_view::npos;
-
 bool is_visible(uint32_t code) {
   const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(code));
   return code == ' ' || (category != UTF8PROC_CATEGORY_CN && category < UTF8PROC_CATEGORY_ZS);
@@ -25,7 +23,8 @@ void append_quoted(std::string& result, std::string_view text, char quote, const
   result += quote;
   for (size_t at = 0; at < text.size();) {
     const auto [code, length] = text::code_point_at(text, at);
-    if (const size_t known = std::string_view("\\\n\r\t").find(text[at]); known != nowhere) {
+    if (const size_t known = std::string_view("\\\n\r\t").find(text[at]);
+        known != std::string_view::npos) {
       result += {'\\', "\\nrt"[known]};
     } else if (text[at] == quote) {
       result += {'\\', quote};
@@ -55,7 +54,7 @@ std::string json_escape(uint32_t code, bool is_ascii) {
 std::string printed_real(double number) {
   if (std::isnan(number)) return "nan";
   const std::string digits = fmt::format("{}", number);
-  return digits.find_first_of(".ei") == nowhere ? digits + ".0" : digits;
+  return digits.find_first_of(".ei") == std::string_view::npos ? digits + ".0" : digits;
 }
 
 /// Python's `repr`.
@@ -64,7 +63,8 @@ void append_literal(std::string& result, const Value& value) {
   if (value.is(Kind::undefined)) return append(result, "Undefined");
   if (value.is_text()) {
     const std::string& text = value.as_string();
-    const bool has_only_single = text.find('\'') != nowhere && text.find('"') == nowhere;
+    const bool has_only_single =
+        text.find('\'') != std::string_view::npos && text.find('"') == std::string_view::npos;
     return append_quoted(result, text, has_only_single ? '"' : '\'', python_escape);
   }
   const bool is_dict = value.is(Kind::dict);

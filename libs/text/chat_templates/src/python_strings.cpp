@@ -15,8 +15,6 @@ using text::code_point_before;
 using text::skip_back_while;
 using text::skip_while;
 
-constexpr size_t nowhere = std::string_view::npos;
-
 bool is_absent(const Value& value) { return value.is(Kind::none) || value.is(Kind::undefined); }
 
 utf8proc_category_t category_of(char32_t code) {
@@ -36,7 +34,7 @@ bool is_ignored_by_case(char32_t code) {
          std::u32string_view(
              U"'.:\u00B7\u0387\u055F\u05F4\u2018\u2019\u2024\u2027\uFE13\uFE52"
              U"\uFE55\uFF07\uFF0E\uFF1A")
-                 .find(code) != nowhere;
+                 .find(code) != std::string_view::npos;
 }
 
 bool ends_word(std::string_view text, size_t start, size_t end) {
@@ -63,7 +61,7 @@ bool takes_capital(std::string_view text, size_t at, LetterCase wanted) {
   const char32_t before = code_point_before(text, at).code;
   if (wanted == LetterCase::title_method) return !has_case(before);
   return wanted == LetterCase::title_filter &&
-         (is_blank(before) || std::u32string_view(U"-({[<").find(before) != nowhere);
+         (is_blank(before) || std::u32string_view(U"-({[<").find(before) != std::string_view::npos);
 }
 
 /// The start and end of the first or last separator. An empty one stands for a blank.
@@ -76,7 +74,7 @@ std::pair<size_t, size_t> find_separator(std::string_view text, std::string_view
   const auto is_solid = [](char32_t code) { return !is_blank(code); };
   const size_t at =
       from_end ? skip_back_while(text, text.size(), is_solid) : skip_while(text, 0, is_solid);
-  return {at == (from_end ? 0 : text.size()) ? nowhere : at, at};
+  return {at == (from_end ? 0 : text.size()) ? std::string_view::npos : at, at};
 }
 
 }  // namespace
@@ -97,7 +95,7 @@ std::string_view stripped(std::string_view text, Ends ends, const Value& charact
     if (is_absent(characters)) return is_blank(code);
     std::string character;
     append_utf8(character, code);
-    return characters.as_string().find(character) != nowhere;
+    return characters.as_string().find(character) != std::string_view::npos;
   };
   if (ends != Ends::end) text.remove_prefix(skip_while(text, 0, is_stripped));
   return ends == Ends::start ? text
@@ -112,7 +110,7 @@ Values split_text(std::string_view text, const Value& separator, int64_t most, b
   while (true) {
     if (at_blanks) text = stripped(text, from_end ? Ends::end : Ends::start);
     const auto [start, end] = find_separator(text, mark, from_end);
-    if (start == nowhere || std::ssize(parts) == most) break;
+    if (start == std::string_view::npos || std::ssize(parts) == most) break;
     parts.push_back(Value::string(from_end ? text.substr(end) : text.substr(0, start)));
     text = from_end ? text.substr(0, start) : text.substr(end);
   }
@@ -123,7 +121,8 @@ Values split_text(std::string_view text, const Value& separator, int64_t most, b
 
 Values split_lines(std::string_view text) {
   const auto is_in_line = [](char32_t code) {
-    return std::u32string_view(U"\n\v\f\r\x1C\x1D\x1E\x85\u2028\u2029").find(code) == nowhere;
+    return std::u32string_view(U"\n\v\f\r\x1C\x1D\x1E\x85\u2028\u2029").find(code) ==
+           std::string_view::npos;
   };
   Values lines;
   while (!text.empty()) {
@@ -140,7 +139,8 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
                      int64_t most) {
   if (from.empty()) refuse("replacing an empty string");
   std::string result;
-  for (size_t at = text.find(from); at != nowhere && most != 0; at = text.find(from)) {
+  for (size_t at = text.find(from); at != std::string_view::npos && most != 0;
+       at = text.find(from)) {
     append(result, text.substr(0, at));
     append(result, to);
     text.remove_prefix(at + from.size());

@@ -33,15 +33,15 @@ std::string cleaned_up(std::string token) {
 
 using Strings = std::vector<std::string>;
 
-class Stage {
+class DecoderStage {
  public:
-  virtual ~Stage() = default;
+  virtual ~DecoderStage() = default;
   virtual void push(std::string token, Strings& results) = 0;
   virtual void finish(Strings& /*results*/) {}
 };
 
 /// Changes each token by itself.
-class EachToken final : public Stage {
+class EachToken final : public DecoderStage {
  public:
   using Change = std::function<std::string(std::string token, bool is_first)>;
 
@@ -71,7 +71,7 @@ std::pair<size_t, size_t> partial_character(std::string_view bytes) {
 }
 
 /// Reads GPT-2's alphabet. Each broken character becomes one U+FFFD.
-class ReadBytes final : public Stage {
+class ReadBytes final : public DecoderStage {
  public:
   void push(std::string token, Strings& results) override {
     bytes_ += bytes_spelled_by(token).value_or(token);
@@ -101,7 +101,7 @@ class ReadBytes final : public Stage {
 
 /// Reads runs of tokens such as <0xE2>. In a run that is not UTF-8 every byte becomes U+FFFD, so a
 /// run is held back until it ends.
-class ReadByteTokens final : public Stage {
+class ReadByteTokens final : public DecoderStage {
  public:
   void push(std::string token, Strings& results) override {
     uint8_t byte = 0;
@@ -128,7 +128,7 @@ class ReadByteTokens final : public Stage {
 };
 
 /// Turns a word's suffix into a space, except in the last token.
-class EndWords final : public Stage {
+class EndWords final : public DecoderStage {
  public:
   explicit EndWords(std::string_view suffix) : suffix_(suffix) {}
 
@@ -146,7 +146,7 @@ class EndWords final : public Stage {
   std::optional<std::string> last_;
 };
 
-class CollapseCtc final : public Stage {
+class CollapseCtc final : public DecoderStage {
  public:
   explicit CollapseCtc(const Step& step) : step_(step) {}
 
@@ -163,7 +163,7 @@ class CollapseCtc final : public Stage {
 };
 
 /// Joins all tokens into one, for a later stage that has to see the whole text.
-class Gather final : public Stage {
+class Gather final : public DecoderStage {
  public:
   void push(std::string token, Strings& /*results*/) override { text_ += token; }
   void finish(Strings& results) override { results.push_back(std::move(text_)); }
@@ -173,7 +173,7 @@ class Gather final : public Stage {
 };
 
 /// Replaces a string in text that arrives in fragments.
-class ReplaceInStream final : public Stage {
+class ReplaceInStream final : public DecoderStage {
  public:
   ReplaceInStream(std::string_view from, std::string_view to) : from_(from), to_(to) {}
 
@@ -227,7 +227,7 @@ std::string join_word_piece(const Step& step, std::string token, bool is_first) 
   return step.first != 0 ? cleaned_up(std::move(token)) : token;
 }
 
-std::unique_ptr<Stage> make_stage(const Step& step, bool has_fragments) {
+std::unique_ptr<DecoderStage> make_stage(const Step& step, bool has_fragments) {
   switch (step.kind) {
     case StepKind::read_bytes: return std::make_unique<ReadBytes>();
     case StepKind::read_byte_tokens: return std::make_unique<ReadByteTokens>();
@@ -304,7 +304,7 @@ class Chain final : public DecodeStream {
 
   const Tables& tables_;
   bool skips_special_;
-  std::vector<std::unique_ptr<Stage>> stages_;
+  std::vector<std::unique_ptr<DecoderStage>> stages_;
   Strings tokens_;
   Strings results_;
 };

@@ -47,7 +47,7 @@ Value of_x(const Node& node, Expression& expression) {
   return formula(first(node, expression), node.attributes());
 }
 
-Value mean(const Node& node, Expression& expression) {
+Value mean_of_inputs(const Node& node, Expression& expression) {
   return fold<Operation::add>(node, expression) / static_cast<double>(node.inputs.size());
 }
 
@@ -295,7 +295,7 @@ constexpr Formula formulas[] = {
     {"Div", fold<Operation::divide>},
     {"Min", fold<Operation::min>},
     {"Max", fold<Operation::max>},
-    {"Mean", mean},
+    {"Mean", mean_of_inputs},
     {"Mod", modulo},
     {"Pow", power},
     {"Neg", of_x<negation>},

@@ -13,7 +13,6 @@ namespace {
 
 using device::Command;
 using device::Transfer;
-using Kind = Command::Kind;
 
 template <class Handle, cudaError_t (*destroy)(Handle)>
 struct Destroy {
@@ -30,9 +29,9 @@ bool succeeds(cudaError_t error) { return checked(error, "go on").ok(); }
 
 dim3 dimensions(const device::Extent& extent) { return {extent.x, extent.y, extent.z}; }
 
-cudaMemcpyKind direction_of(Kind kind) {
-  if (kind == Kind::copy) return cudaMemcpyDeviceToDevice;
-  return kind == Kind::upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+cudaMemcpyKind direction_of(Command::Kind kind) {
+  if (kind == Command::Kind::copy) return cudaMemcpyDeviceToDevice;
+  return kind == Command::Kind::upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
 }
 
 bool is_contiguous(const Transfer& transfer) {
@@ -42,7 +41,7 @@ bool is_contiguous(const Transfer& transfer) {
 
 /// Whether the command is one node of a graph, whose parameters can be set again.
 bool is_replaceable(const Command& command) {
-  return command.kind != Kind::call && is_contiguous(command.transfer);
+  return command.kind != Command::Kind::call && is_contiguous(command.transfer);
 }
 
 /// CUDA copies the parameters, and does not write to them.
@@ -95,14 +94,14 @@ cudaGraphNode_t latest_node(cudaStream_t stream) {
 /// Needs a command that `is_replaceable`, and a node of its kind.
 cudaError_t set_node(cudaGraphExec_t graph, cudaGraphNode_t node, const Command& command) {
   const Transfer& transfer = command.transfer;
-  if (command.kind == Kind::zero) {
+  if (command.kind == Command::Kind::zero) {
     const cudaMemsetParams fill = {.dst = transfer.destination,
                                    .elementSize = 1,
                                    .width = static_cast<size_t>(transfer.bytes),
                                    .height = 1};
     return cudaGraphExecMemsetNodeSetParams(graph, node, &fill);
   }
-  if (command.kind != Kind::launch) {
+  if (command.kind != Command::Kind::launch) {
     return cudaGraphExecMemcpyNodeSetParams1D(graph, node, transfer.destination, transfer.source,
                                               transfer.rows * transfer.bytes,
                                               direction_of(command.kind));
@@ -202,8 +201,9 @@ class Stream final : public device::Queue {
 
     bool set_transfers_again() {
       for (size_t index = 0; index < commands_.size(); ++index) {
-        const Kind kind = commands_[index].kind;
-        if (kind != Kind::launch && kind != Kind::call && !set_again(index)) return false;
+        const Command::Kind kind = commands_[index].kind;
+        if (kind != Command::Kind::launch && kind != Command::Kind::call && !set_again(index))
+          return false;
       }
       return true;
     }
@@ -272,14 +272,15 @@ class Stream final : public device::Queue {
     const Transfer& transfer = command.transfer;
     void* argument = argument_of(command);
     switch (command.kind) {
-      case Kind::launch:
+      case Command::Kind::launch:
         return checked(launch_on(stream_.get(), command.kernel, command.shape.threads.x,
                                  {dimensions(command.shape.blocks),
                                   static_cast<int>(command.shape.shared_bytes)},
                                  argument),
                        "launch a kernel");
-      case Kind::call: return command.function(libraries_.at(command.library).get(), argument);
-      case Kind::zero:
+      case Command::Kind::call:
+        return command.function(libraries_.at(command.library).get(), argument);
+      case Command::Kind::zero:
         return checked(cudaMemsetAsync(transfer.destination, 0, transfer.bytes, stream_.get()),
                        "clear memory on the GPU");
       default:

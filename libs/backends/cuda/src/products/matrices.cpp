@@ -108,7 +108,7 @@ Status lower_einsum(Step& step) {
   MI_ASSIGN(const EinsumEquation equation,
             EinsumEquation::parse(node.attributes().text("equation")));
   std::vector<Loop> loops(label_count);
-  const auto add = [&](const Operand& operand, const Term& term, int64_t Loop::*stride) {
+  const auto add = [&](const Operand& operand, const mi::Term& term, int64_t Loop::*stride) {
     const Shape labels = term.labels(operand.rank());
     for (int axis = 0; axis < operand.rank(); ++axis) {
       if (operand.dim(axis) == 1) continue;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "mi/core/status.h"
+
 namespace mi {
 
 /// Puts a constant entry on a list while its library loads, without allocating. The list's head is
@@ -15,3 +17,10 @@ struct Registration {
 };
 
 }  // namespace mi
+
+/// Puts the constant of that type, which the last arguments initialise, on the list at `head`.
+#define MI_REGISTER(type, head, ...) \
+  MI_REGISTER_AS(MI_CONCAT(mi_entry_, __COUNTER__), type, head, __VA_ARGS__)
+#define MI_REGISTER_AS(name, type, head, ...) \
+  static constexpr type name = __VA_ARGS__;   \
+  static const ::mi::Registration<type> MI_CONCAT(name, _listed)(head, name)

@@ -14,14 +14,12 @@ constexpr int64_t most_tags = 1000;
 /// For a model that states no limit. Attention's time grows with the square of the length.
 constexpr int64_t default_max_length = 8192;
 
-size_t rank_of(const Value& value) { return value.type.shape ? value.type.shape->size() : 0; }
-
 bool has_part(const std::string& name, std::string_view part) {
   return name.find(part) != std::string::npos;
 }
 
-ValueId find_output(const Graph& graph, size_t rank,
-                    FunctionRef<bool(const std::string&)> is_named) {
+ValueId find_output_of_rank(const Graph& graph, size_t rank,
+                            FunctionRef<bool(const std::string&)> is_named) {
   for (const ValueId id : graph.outputs()) {
     const Value& output = graph.value(id);
     if (is_floating(output.type.dtype) && rank_of(output) == rank && is_named(output.name))
@@ -30,7 +28,7 @@ ValueId find_output(const Graph& graph, size_t rank,
   return {};
 }
 
-EncoderHead head_by_configuration(const Folder& folder) {
+EncoderHead encoder_head_by_configuration(const Folder& folder) {
   if (folder.has_architecture("ForTokenClassification")) return EncoderHead::token_scores;
   if (!folder.has_architecture("ForSequenceClassification")) return EncoderHead::features;
   const bool has_one_label = folder.config()["id2label"].keys().size() == 1;
@@ -41,7 +39,7 @@ EncoderHead head_by_outputs(const Folder& folder, const Graph& graph) {
   const auto is_logits = [](const Value* output) { return has_part(output->name, "logits"); };
   const Ports outputs = ports_of(graph, graph.outputs());
   const auto logits = std::ranges::find_if(outputs, is_logits);
-  const EncoderHead configured = head_by_configuration(folder);
+  const EncoderHead configured = encoder_head_by_configuration(folder);
   if (logits == outputs.end()) {
     const bool is_named = graph.find_value("last_hidden_state") || find_text_features(graph);
     if (is_named || (configured == EncoderHead::features && find_token_features(graph))) {
@@ -143,7 +141,7 @@ Status record_limits(const Folder& folder, ModelBundle& bundle) {
 
 EncoderHead head_of(const Folder& folder) {
   const Result<Graph> graph = folder.import_graph({"model"}, "");
-  if (!graph.ok()) return head_by_configuration(folder);
+  if (!graph.ok()) return encoder_head_by_configuration(folder);
   return graph->outputs().empty() ? EncoderHead::none : head_by_outputs(folder, *graph);
 }
 
@@ -158,9 +156,9 @@ Fit fit_of_head(const Folder& folder, EncoderHead head) {
 
 Result<ValueId> find_scores(const Graph& graph, size_t rank, std::string_view export_task) {
   ValueId scores =
-      find_output(graph, rank, [](const std::string& name) { return name == "logits"; });
+      find_output_of_rank(graph, rank, [](const std::string& name) { return name == "logits"; });
   if (!scores && !graph.find_value("last_hidden_state")) {
-    scores = find_output(graph, rank, [](const std::string&) { return true; });
+    scores = find_output_of_rank(graph, rank, [](const std::string&) { return true; });
   }
   if (scores && graph.value(scores).type.shape->back().is_number()) return scores;
   return invalid("none of the outputs {} holds a score for each class{}; export with --task {}",
@@ -169,15 +167,17 @@ Result<ValueId> find_scores(const Graph& graph, size_t rank, std::string_view ex
 }
 
 ValueId find_token_features(const Graph& graph) {
-  const ValueId named = find_output(graph, 3, [](const std::string& name) {
+  const ValueId named = find_output_of_rank(graph, 3, [](const std::string& name) {
     return name == "last_hidden_state" || name == "token_embeddings";
   });
   if (named) return named;
-  return find_output(graph, 3, [](const std::string& name) { return !has_part(name, "logits"); });
+  return find_output_of_rank(graph, 3,
+                             [](const std::string& name) { return !has_part(name, "logits"); });
 }
 
 ValueId find_text_features(const Graph& graph) {
-  return find_output(graph, 2, [](const std::string& name) { return has_part(name, "embed"); });
+  return find_output_of_rank(graph, 2,
+                             [](const std::string& name) { return has_part(name, "embed"); });
 }
 
 Result<std::optional<int64_t>> read_size(const Folder& folder, std::string_view file,

@@ -26,7 +26,7 @@ bool names_an_architecture(const Folder& folder) {
   return !folder.config()["architectures"].items().empty();
 }
 
-Fit fit(const Folder& folder) {
+Fit fit_generator(const Folder& folder) {
   if (!takes_text(folder)) return Fit::none;
   if (folder.has("genai_config.json")) return Fit::purpose;
   for (const char* const suffix :
@@ -77,9 +77,10 @@ Status add_text_settings(const Folder& folder, ModelBundle& bundle) {
   return {};
 }
 
-Result<ModelBundle> read(const Folder& folder) {
+Result<ModelBundle> read_generator(const Folder& folder) {
   // A classifier gives logits too, but they are not those of the next token.
-  if (fit(folder) == Fit::if_asked && names_an_architecture(folder) && !has_decoder_ports(folder)) {
+  if (fit_generator(folder) == Fit::if_asked && names_an_architecture(folder) &&
+      !has_decoder_ports(folder)) {
     return usage_error("its architecture is {}, which does not generate text",
                        folder.config()["architectures"].items().front().text().value_or("unknown"));
   }
@@ -97,7 +98,8 @@ Result<ModelBundle> read(const Folder& folder) {
   return bundle;
 }
 
-MI_REGISTER_TASK_READER({.task = "generate", .input = "text", .fit = fit, .read = read});
+MI_REGISTER_TASK_READER(
+    {.task = "generate", .input = "text", .fit = fit_generator, .read = read_generator});
 
 }  // namespace
 }  // namespace mi::huggingface

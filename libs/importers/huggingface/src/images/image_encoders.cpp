@@ -12,14 +12,14 @@ namespace {
 
 bool is_yolo_classifier(const Graph& graph) { return metadata_of(graph, "task") == "classify"; }
 
-Fit fit_classifier(const Folder& folder) {
+Fit fit_image_classifier(const Folder& folder) {
   if (!folder.is_lone_file()) return fit_of_head(folder, ImageHead::class_scores);
   const Result<Graph> graph = folder.import_graph({"model"}, "");
   return graph.ok() && is_yolo_classifier(*graph) ? Fit::if_asked : Fit::none;
 }
 
 /// The scores are those of transformers' pipeline "image-classification".
-Result<ModelBundle> read_classifier(const Folder& folder) {
+Result<ModelBundle> read_image_classifier(const Folder& folder) {
   constexpr std::string_view export_task = "image-classification";
   MI_ASSIGN(Graph graph, import_image_graph(folder, export_task));
   MI_ASSIGN(const ValueId scores, find_scores(graph, 2, export_task));
@@ -41,7 +41,7 @@ Result<ModelBundle> read_classifier(const Folder& folder) {
   return bundle;
 }
 
-Fit fit_embedder(const Folder& folder) { return fit_of_head(folder, ImageHead::features); }
+Fit fit_image_embedder(const Folder& folder) { return fit_of_head(folder, ImageHead::features); }
 
 /// The patches of a square image make a square, so any further token is a class token.
 bool has_class_token(const Dim& tokens) {
@@ -50,7 +50,7 @@ bool has_class_token(const Dim& tokens) {
   return side * side != tokens.number();
 }
 
-Result<ModelBundle> read_embedder(const Folder& folder) {
+Result<ModelBundle> read_image_embedder(const Folder& folder) {
   constexpr std::string_view export_task = "feature-extraction";
   MI_ASSIGN(Graph graph, import_image_graph(folder, export_task));
   MI_ASSIGN(const std::string steps, read_image_steps(folder));
@@ -71,8 +71,8 @@ Result<ModelBundle> read_embedder(const Folder& folder) {
   return bundle;
 }
 
-MI_REGISTER_TASK_READER({"classify", "image", fit_classifier, read_classifier});
-MI_REGISTER_TASK_READER({"embed", "image", fit_embedder, read_embedder});
+MI_REGISTER_TASK_READER({"classify", "image", fit_image_classifier, read_image_classifier});
+MI_REGISTER_TASK_READER({"embed", "image", fit_image_embedder, read_image_embedder});
 
 }  // namespace
 }  // namespace mi::huggingface

@@ -15,8 +15,6 @@ namespace {
 
 constexpr int64_t sample_side = 640;
 
-size_t rank_of(const Value& value) { return value.type.shape ? value.type.shape->size() : 0; }
-
 Status check_inputs(const Graph& graph) {
   const Ports inputs = ports_of(graph, graph.inputs());
   if (inputs.empty()) return unsupported("the graph has no input for an image");

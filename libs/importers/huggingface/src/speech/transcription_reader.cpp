@@ -19,7 +19,7 @@ bool has_whisper_features(const Json& features) {
   return features["feature_extractor_type"].text() == "WhisperFeatureExtractor";
 }
 
-Fit fit(const Folder& folder) {
+Fit fit_transcriber(const Folder& folder) {
   const Result<Json> features = read_sound_features(folder);
   const bool is_whisper = folder.has_architecture("WhisperForConditionalGeneration");
   if (is_whisper || folder.has_architecture("ForCTC")) return Fit::architecture;
@@ -100,7 +100,7 @@ Result<ModelBundle> read_ctc(const Folder& folder, const Json& features) {
   return bundle;
 }
 
-Result<ModelBundle> read(const Folder& folder) {
+Result<ModelBundle> read_transcriber(const Folder& folder) {
   MI_ASSIGN(const Json features, read_sound_features(folder));
   if (features.is_null()) {
     return invalid(
@@ -119,7 +119,8 @@ Result<ModelBundle> read(const Folder& folder) {
   return bundle;
 }
 
-MI_REGISTER_TASK_READER({.task = "transcribe", .input = "sound", .fit = fit, .read = read});
+MI_REGISTER_TASK_READER(
+    {.task = "transcribe", .input = "sound", .fit = fit_transcriber, .read = read_transcriber});
 
 }  // namespace
 }  // namespace mi::huggingface

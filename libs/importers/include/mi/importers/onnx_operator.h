@@ -51,8 +51,6 @@ const Registration<OnnxOperator>*& onnx_operator_registry();
 
 }  // namespace mi
 
-/// Registers the `OnnxOperator` that the argument initialises. At most one on a line.
-#define MI_REGISTER_ONNX_OPERATOR(...)                                                      \
-  static constexpr ::mi::OnnxOperator MI_CONCAT(mi_onnx_operator_, __LINE__) = __VA_ARGS__; \
-  static const ::mi::Registration<::mi::OnnxOperator> MI_CONCAT(mi_onnx_entry_, __LINE__)(  \
-      ::mi::onnx_operator_registry(), MI_CONCAT(mi_onnx_operator_, __LINE__))
+/// Registers the `OnnxOperator` that the argument initialises.
+#define MI_REGISTER_ONNX_OPERATOR(...) \
+  MI_REGISTER(::mi::OnnxOperator, ::mi::onnx_operator_registry(), __VA_ARGS__)

@@ -62,7 +62,7 @@ std::vector<ValueId> project_bytes(Rewriter& rewriter, const OnnxNode& node,
 }
 
 /// A projection and then MultiHeadAttention. Its cache has the keys and the values in one tensor.
-Status import_attention(ImporterContext& context, OnnxNode& node) {
+Status import_attention_layer(ImporterContext& context, OnnxNode& node) {
   const bool is_quantized = node.op == "QAttention";
   MI_TRY(check_slot_counts(node, is_quantized ? 9 : 7, 2));
   Rewriter rewriter(context, node);
@@ -96,7 +96,7 @@ Status import_attention(ImporterContext& context, OnnxNode& node) {
 
 MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
                            .names = "Attention QAttention",
-                           .import = import_attention});
+                           .import = import_attention_layer});
 
 /// The query may hold the keys and values too, or the key the values, as
 /// [batch, length, heads, 3 or 2, size].

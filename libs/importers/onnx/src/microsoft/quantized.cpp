@@ -90,7 +90,7 @@ MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
                            .names = "QLinearWhere",
                            .import = import_where});
 
-Status import_concat(ImporterContext& context, OnnxNode& node) {
+Status import_qlinear_concat(ImporterContext& context, OnnxNode& node) {
   QuantizedRewriter rewriter(context, node);
   std::vector<ValueId> parts;
   for (size_t slot = 2; slot < node.inputs.size(); slot += 3) {
@@ -101,7 +101,7 @@ Status import_concat(ImporterContext& context, OnnxNode& node) {
 
 MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
                            .names = "QLinearConcat",
-                           .import = import_concat});
+                           .import = import_qlinear_concat});
 
 Status import_pool(ImporterContext& context, OnnxNode& node) {
   QuantizedRewriter rewriter(context, node);
@@ -123,7 +123,7 @@ MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
                            .import = import_pool});
 
 /// "opset" says which version of Softmax it was made from.
-Status import_softmax(ImporterContext& context, OnnxNode& node) {
+Status import_qlinear_softmax(ImporterContext& context, OnnxNode& node) {
   QuantizedRewriter rewriter(context, node);
   const auto opset = rewriter.take_required<int64_t>("opset");
   const Attributes axis = {{"axis", rewriter.take<int64_t>("axis").value_or(-1)}};
@@ -137,10 +137,10 @@ Status import_softmax(ImporterContext& context, OnnxNode& node) {
 
 MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain,
                            .names = "QLinearSoftmax",
-                           .import = import_softmax});
+                           .import = import_qlinear_softmax});
 
 /// (A, its scale and zero point, B likewise, an int32 bias, the output's scale and zero point).
-Status import_gemm(ImporterContext& context, OnnxNode& node) {
+Status import_qgemm(ImporterContext& context, OnnxNode& node) {
   QuantizedRewriter rewriter(context, node);
   const auto operand = [&](size_t slot, std::string_view flag) {
     const bool is_transposed = rewriter.take<int64_t>(flag).value_or(0) != 0;
@@ -161,7 +161,7 @@ Status import_gemm(ImporterContext& context, OnnxNode& node) {
   return rewriter.finish_quantized(y, 7);
 }
 
-MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain, .names = "QGemm", .import = import_gemm});
+MI_REGISTER_ONNX_OPERATOR({.domain = microsoft_domain, .names = "QGemm", .import = import_qgemm});
 
 /// (A, B, their scales, their zero points, a bias). The result has the type of the scales.
 Status import_product_to_float(ImporterContext& context, OnnxNode& node) {

@@ -278,13 +278,13 @@ Values split_every(Layer& layer, int64_t length) {
   return split_by(layer, layer.concat({layer.list(Integers(full_parts, length)), last}, 0));
 }
 
-Values split(Layer& layer) {
+Values split_sections(Layer& layer) {
   layer.input();
   const ValueId sizes = layer.sizes("split_size_or_sections");
   if (layer.fixed_dim(sizes, 0) > 1) return split_by(layer, sizes);
   return split_every(layer, layer.integer("split_size_or_sections"));
 }
-MI_REGISTER_PNNX_OPERATOR("torch.split", split);
+MI_REGISTER_PNNX_OPERATOR("torch.split", split_sections);
 
 /// There may be fewer parts than `chunks`: 4 elements in 3 chunks make two of 2.
 Values chunk(Layer& layer) {

@@ -21,10 +21,10 @@ constexpr int64_t least_task_bytes = 8 << 10;
 constexpr int64_t most_task_bytes = 64 << 10;
 constexpr int64_t tasks_for_each_thread = 8;
 
-class Product {
+class BlockedInt8Product {
  public:
-  Product(const Int8BlockwiseProduct& problem, const Routines& routines,
-          const Int8BlockwiseRoutines& own, const Resources& resources)
+  BlockedInt8Product(const Int8BlockwiseProduct& problem, const Routines& routines,
+                     const Int8BlockwiseRoutines& own, const Resources& resources)
       : problem_(problem),
         product_(problem.product),
         routines_(routines),
@@ -170,7 +170,8 @@ void multiply(const Int8BlockwiseProduct& problem, const Routines& routines,
   if (problem.product.m == 0 || problem.product.n == 0) return;
   const FloatModeScope mode = flush_subnormals();
   const Workspace::Scope scope(resources.workspace);
-  Product(problem, routines, table[problem.product.b.bits == 4 ? 0 : 1], resources).run();
+  BlockedInt8Product(problem, routines, table[problem.product.b.bits == 4 ? 0 : 1], resources)
+      .run();
 }
 
 void multiply(const Int8BlockwiseProduct& problem, [[maybe_unused]] const KernelSet& set,

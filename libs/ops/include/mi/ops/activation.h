@@ -14,6 +14,10 @@ namespace mi {
 
 /// Reads `MI_ACTIVATION_ATTRIBUTES`.
 kernels::Unary fused_activation(const Attributes& attributes);
+
+inline bool has_fused_activation(const Attributes& attributes) {
+  return fused_activation(attributes).kind != kernels::Unary::Kind::identity;
+}
 void set_fused_activation(Attributes& attributes, kernels::Unary activation);
 
 /// What an inferred node computes, if that is a float32 function of its first input that the

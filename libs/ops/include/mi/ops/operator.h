@@ -126,8 +126,6 @@ const Registration<Operator>*& operator_registry();
 
 }  // namespace mi
 
-/// Registers the `Operator` that the argument initialises. At most one on a line.
-#define MI_REGISTER_OPERATOR(...)                                                  \
-  static constexpr ::mi::Operator MI_CONCAT(mi_operator_, __LINE__) = __VA_ARGS__; \
-  static const ::mi::Registration<::mi::Operator> MI_CONCAT(mi_entry_, __LINE__)(  \
-      ::mi::operator_registry(), MI_CONCAT(mi_operator_, __LINE__))
+/// Registers the `Operator` that the argument initialises.
+#define MI_REGISTER_OPERATOR(...) \
+  MI_REGISTER(::mi::Operator, ::mi::operator_registry(), __VA_ARGS__)

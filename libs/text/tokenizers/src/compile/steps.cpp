@@ -5,8 +5,6 @@
 namespace mi::text {
 namespace {
 
-using enum StepKind;
-
 struct KnownRegex {
   std::string_view source;
   PatternKind kind;
@@ -53,11 +51,12 @@ StoredStep with_pattern(StoredStep step, const Part& part, Draft& draft) {
 }
 
 StoredStep replace_step(const Part& part, Draft& draft) {
-  return with_pattern({.kind = replace, .content = draft.store(part.text("content"))}, part, draft);
+  return with_pattern({.kind = StepKind::replace, .content = draft.store(part.text("content"))},
+                      part, draft);
 }
 
 StoredStep split_step(PatternKind pattern, Behavior behavior) {
-  return {.kind = split, .first = static_cast<uint32_t>(behavior), .pattern = pattern};
+  return {.kind = StepKind::split, .first = static_cast<uint32_t>(behavior), .pattern = pattern};
 }
 
 /// Keeps only the matches.
@@ -105,6 +104,7 @@ std::string from_base64(const Part& part, std::string_view key) {
 }
 
 void add_bert_normalizer(const Part& part, std::vector<StoredStep>& steps) {
+  using enum StepKind;
   const bool lowers = part.flag("lowercase", true);
   if (part.flag("clean_text", true)) steps.push_back({clean_bert});
   if (part.flag("handle_chinese_chars", true)) steps.push_back({isolate_chinese});
@@ -176,6 +176,7 @@ void add_offset_trimming(const Part& part, Draft& draft) {
 }  // namespace
 
 void add_normalizer(const Part& part, Draft& draft) {
+  using enum StepKind;
   std::vector<StoredStep>& steps = draft.normalizers;
   const std::string_view type = part.type();
   if (type == "Sequence") return add_each(part, "normalizers", add_normalizer, draft);
@@ -204,9 +205,9 @@ void add_normalizer(const Part& part, Draft& draft) {
 
 void add_piece_normalizer(const Part& part, Draft& draft) {
   std::vector<StoredStep>& steps = draft.pre_tokenizers;
-  if (part.type() == "PrefixSpace") return steps.push_back({prefix_space});
+  if (part.type() == "PrefixSpace") return steps.push_back({StepKind::prefix_space});
   if (part.type() != "Metaspace") return part.refuse_type();
-  const StoredStep step = marker_step(metaspace, part, "prepend", draft);
+  const StoredStep step = marker_step(StepKind::metaspace, part, "prepend", draft);
   if (part.choice("whitespace_match", {"onlyspace", "anyunicode"}, "only_space") == 1) {
     if (static_cast<PrependScheme>(step.first) != PrependScheme::always) {
       part.fail(unsupported("\"any_unicode\" is supported only where \"prepend\" is \"always\""));
@@ -217,6 +218,7 @@ void add_piece_normalizer(const Part& part, Draft& draft) {
 }
 
 void add_pre_tokenizer(const Part& part, Draft& draft) {
+  using enum StepKind;
   using enum PatternKind;
   std::vector<StoredStep>& steps = draft.pre_tokenizers;
   const std::string_view type = part.type();
@@ -270,6 +272,7 @@ void add_post_processor(const Part& part, Draft& draft) {
 }
 
 void add_decoder(const Part& part, Draft& draft) {
+  using enum StepKind;
   std::vector<StoredStep>& steps = draft.decoders;
   const auto text = [&](std::string_view key, std::string_view otherwise) {
     return draft.store(part.text(key, otherwise));
