@@ -15,7 +15,6 @@
 #include "mi/core/arithmetic.h"
 #include "mi/core/cpu.h"
 #include "mi/core/float_mode.h"
-#include "mi/core/granularity.h"
 #include "mi/core/memory.h"
 #include "mi/core/placement.h"
 
@@ -195,18 +194,6 @@ void ThreadPool::for_each(int64_t count, Body body) {
   for (int64_t task = 0; task < count; ++task) {
     body(task, 0);
   }
-}
-
-void ThreadPool::for_ranges(int64_t count, int64_t item_cost,
-                            FunctionRef<void(int64_t, int64_t)> body) {
-  const int64_t length = items_worth_sharing(item_cost);
-  if (count < 2 * length) {
-    if (count > 0) body(0, count);
-    return;
-  }
-  for_each(ceil_div(count, length), [&](int64_t range, int) {
-    body(range * length, std::min(count, (range + 1) * length));
-  });
 }
 
 }  // namespace mi

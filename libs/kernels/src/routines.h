@@ -214,6 +214,7 @@ struct Routines {
   /// Folds one or more rows of the same length, element by element.
   Routine<Binary, std::span<const float* const>, float*, int64_t> fold_rows;
   WinogradMethods winograd;
+  LineWinogradMethod line_winograd;
   Routine<const RunningSoftmax&> advance_softmax;
   /// A unary function in place, on rows and columns at a stride.
   Routine<Unary, float*, int64_t, int64_t, int64_t> activate;

@@ -79,6 +79,21 @@ TEST_P(WindowKernel, ConvolvesDirectlyWithEveryGeometry) {
   expect_convolution(image(axis(26, 3, 2, 1), axis(27, 3, 2, 1)), 26, 258, 2);
 }
 
+TEST_P(WindowKernel, ConvolvesSignalsByWinogradsMethod) {
+  expect_convolution(image({}, axis(205, 7, 1, 3)), 40, 70);
+  expect_convolution(image({}, axis(131, 11, 1, 27, 5)), 33, 30, 1, Unary::Kind::tanh);
+  expect_convolution(image(axis(2, 1), axis(130, 33, 1, 0)), 14, 17);
+  expect_convolution(image(axis(23, 8, 1, 4), axis(7, 1)), 37, 32);
+}
+
+TEST_P(WindowKernel, BlursAFewChannelsAlongWholeLines) {
+  for (const int64_t channels : {2, 3, 7}) {
+    expect_convolution(image(axis(5, 3, 2, 1), axis(300, 11, 1, 5)), channels, channels, channels);
+    expect_convolution({{axis(3, 2, 1, 1), axis(2, 2), axis(3, 3, 1, 7, 4)}}, channels, channels,
+                       channels, Unary::Kind::silu);
+  }
+}
+
 TEST_P(WindowKernel, PadsLargeImagesAPartAtATime) {
   expect_convolution(image({}, axis(1501, 5, 2, 4, 2)), 13, 3);
   expect_convolution(image(axis(61, 3, 2, 1), axis(45, 3, 2, 1)), 11, 3);

@@ -219,6 +219,14 @@ TEST_P(GemmKernel, CoversTheEdgesOfProductsLargeEnoughForStrassen) {
   expect_like_reference({.m = 97, .n = 397, .k = 541, .b = Layout::transposed, .gap = 1});
 }
 
+TEST_P(GemmKernel, SplitsTheDepthOfASmallResult) {
+  for (const Layout b : {Layout::plain, Layout::transposed, Layout::panels}) {
+    expect_like_reference(
+        {.m = 3, .n = 35, .k = 4099, .b = b, .gap = 2, .activation = Unary{Unary::Kind::relu}});
+    expect_like_reference({.m = 7, .n = 17, .k = 5120, .b = b});
+  }
+}
+
 TEST_P(GemmKernel, SumsAVeryDeepProductInParts) {
   const Unary relu{Unary::Kind::relu};
   expect_like_reference(

@@ -62,21 +62,25 @@ class OwnTerms : public KernelTest {
     });
   }
 
-  /// Of a 3x3 filter on a square image with padding. Its weights are finite, since nothing says
-  /// whether the padding's zeros are terms.
+  /// Of a 3x3 filter on a square image with padding.
   double error_of_convolution(unsigned seed, int64_t side, int64_t inputs, int64_t outputs) {
     const WindowAxis axis{side, side, 3, 1, 1, 1, 1};
-    const Filter filter{inputs, outputs, 1, 9};
-    Layer layer = wild_layer(seed, side * side, inputs, 9 * inputs, outputs);
+    return error_of_window(seed, {{{{}, axis, axis}}}, inputs, outputs);
+  }
+
+  /// The output is as large as the input. The weights are finite, since nothing says whether the
+  /// padding's zeros are terms.
+  double error_of_window(unsigned seed, const Window& window, int64_t inputs, int64_t outputs) {
+    const Filter filter{inputs, outputs, 1, window.taps()};
+    Layer layer = wild_layer(seed, window.input_pixels(), inputs, filter.taps * inputs, outputs);
     std::ranges::replace_if(
         layer.weights, [](float w) { return !std::isfinite(w); }, 1);
     return error_of(tested(), std::move(layer), [&](const KernelSet& kernels, Layer& of) {
       Floats panels(packed_size(filter));
-      pack_panels({of.weights.data(), outputs}, 9 * inputs, outputs, panels.data());
+      pack_panels({of.weights.data(), outputs}, filter.taps * inputs, outputs, panels.data());
       float* const y = of.residual.data();
-      kernels.convolve(
-          {1, {{{{}, axis, axis}}}, filter, of.data.data(), panels.data(), y, {of.bias.data(), y}},
-          threaded_);
+      kernels.convolve({1, window, filter, of.data.data(), panels.data(), y, {of.bias.data(), y}},
+                       threaded_);
     });
   }
 };
@@ -98,6 +102,15 @@ TEST_P(OwnTerms, BoundWinogradsConvolutions) {
     EXPECT_LE(error_of_convolution(seed, 13, 35, 21), bound) << seed;
     EXPECT_LE(error_of_convolution(seed, 7, 144, 24), bound) << seed;
     EXPECT_LE(error_of_convolution(seed, 6, 64, 64), bound) << seed;
+  }
+}
+
+TEST_P(OwnTerms, BoundWinogradsConvolutionsOfSignals) {
+  const WindowAxis plain{230, 230, 7, 1, 1, 3, 3};
+  const WindowAxis dilated{200, 200, 11, 1, 3, 15, 15};
+  for (unsigned seed = 0; seed < seeds(18); ++seed) {
+    EXPECT_LE(error_of_window(seed, {{{{}, {}, plain}}}, 64, 45), bound) << seed;
+    EXPECT_LE(error_of_window(seed, {{{{}, {}, dilated}}}, 35, 32), bound) << seed;
   }
 }
 

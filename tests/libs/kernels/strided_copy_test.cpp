@@ -80,6 +80,16 @@ TEST(StridedCopy, TransposesMatricesWithPartialTiles) {
   }
 }
 
+TEST(StridedCopy, TransposesPicturesAndSmallSquaresOfEveryElementSize) {
+  for (const int64_t size : {1, 2, 4, 8}) {
+    for (const int64_t channels : {2, 3, 4, 5, 17, 70}) {
+      expect_copy({601, channels}, {{1, 601}}, {{channels, 1}}, size);
+      expect_copy({channels, 601}, {{1, channels}}, {{601, 1}}, size);
+      expect_copy({channels, 33}, {{1, channels + 1}}, {{35, 1}}, size);
+    }
+  }
+}
+
 TEST(StridedCopy, RepeatsAndReverses) {
   expect_copy({4, 5, 33}, {{0, 0, 0}}, {{165, 33, 1}}, 2);
   expect_copy({4, 50, 3}, {{3, 0, 1}}, {{150, 3, 1}});

@@ -1,6 +1,9 @@
 // The operators whose loops are vectorised, against the C library and plain loops.
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
+#include <numeric>
 
 #include "mi/core/convert.h"
 #include "mi/core/split_mix.h"
@@ -128,6 +131,53 @@ TEST(Int32, DividesTowardsZeroAndWrapsAround) {
   EXPECT_EQ(run("Div", {a, b}), (Doubles{-0x1p31, 0x1p31 - 1, -3, 0}));
   EXPECT_EQ(run("Add", {a, b}), (Doubles{0x1p31 - 1, -0x1p31, -5, -3}));
   EXPECT_EQ(run("ReduceMean", {row_of(int32, Doubles(40, 0x1p30))}), Doubles{0x1p30});
+}
+
+TEST(Uint8, GivesWhatIntegerArithmeticDoesForEveryPair) {
+  Doubles left;
+  Doubles right;
+  std::map<std::string, Doubles> expected;
+  for (unsigned a = 0; a < 256; ++a) {
+    for (unsigned b = 1; b < 256; ++b) {
+      left.push_back(a);
+      right.push_back(b);
+      expected["Add"].push_back((a + b) % 256);
+      expected["Sub"].push_back((a - b) % 256);
+      expected["Mul"].push_back(a * b % 256);
+      expected["Div"].push_back(std::floor(1.0 * a / b));
+      expected["Mod"].push_back(a % b);
+      expected["Max"].push_back(std::max(a, b));
+      expected["Less"].push_back(a < b ? 1 : 0);
+      expected["LEFT"].push_back(b < 8 ? (a << b) % 256 : 0);
+      expected["RIGHT"].push_back(b < 8 ? a >> b : 0);
+    }
+  }
+  const std::vector inputs = {row_of(uint8, left), row_of(uint8, right)};
+  for (const auto& [name, results] : expected) {
+    const bool shifts = name == "LEFT" || name == "RIGHT";
+    EXPECT_EQ(shifts ? run("BitShift", inputs, {{"direction", name}}) : run(name, inputs), results)
+        << name;
+  }
+}
+
+TEST(TopK, OfALongRowIsTheStartOfTheSortedRow) {
+  for (const DataType dtype : {float32, int64}) {
+    for (const uint64_t limit : {2, 1000}) {
+      const Doubles x = whole_numbers(1001, limit, limit);
+      for (const int largest : {0, 1}) {
+        Ints order(x.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::stable_sort(order, {}, [&](int64_t i) { return largest ? -x[i] : x[i]; });
+        order.resize(7);
+        Doubles values;
+        std::ranges::transform(order, std::back_inserter(values), [&](int64_t i) { return x[i]; });
+        expect_outputs({"TopK",
+                        {{"largest", largest}},
+                        {row_of(dtype, x), row_of(int64, {7})},
+                        {row_of(dtype, values), Tensor::vector(order)}});
+      }
+    }
+  }
 }
 
 TEST(ArgMax, FindsTheFirstExtremeOrNanAnywhereInALongRow) {

@@ -195,6 +195,8 @@ void VectorKernels::convolve(const Convolution& problem, const Resources& resour
   const auto direct_cost = [&] { return 1 - saving_by_skipping(routines_.tiles, problem); };
   if (const WinogradMethod* method = best_winograd_method(routines_, floats, problem, direct_cost))
     return convolve_winograd(routines_, floats, problem, *method, resources);
+  if (suits_line_winograd(routines_, problem, direct_cost))
+    return convolve_line_winograd(routines_, problem, resources);
   convolve_directly(routines_, problem, resources);
 }
 

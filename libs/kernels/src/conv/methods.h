@@ -17,6 +17,10 @@ float saving_by_skipping(const Tiles& tiles, const Convolution& problem);
 void convolve_depthwise(const Routines& routines, const Convolution& problem,
                         const Resources& resources);
 
+/// For a depthwise one of few channels, whose stride along the width is 1.
+void convolve_flat_lines(const Routines& routines, const Convolution& problem,
+                         const Resources& resources);
+
 /// Groups of 4 or 8 channels would leave a product's vectors half empty or its runs short, so they
 /// go the way of depthwise layers.
 bool has_narrow_groups(const Routines& routines, const Convolution& problem);
@@ -49,5 +53,11 @@ const WinogradMethod* best_winograd_method(const Routines& routines,
 void convolve_winograd(const Routines& routines, const WinogradOperands& operands,
                        const Convolution& problem, const WinogradMethod& method,
                        const Resources& resources);
+
+/// Whether the window extends along one axis only, as over a signal, and F(4, 4) is faster there.
+bool suits_line_winograd(const Routines& routines, const Convolution& problem,
+                         FunctionRef<float()> direct_cost);
+void convolve_line_winograd(const Routines& routines, const Convolution& problem,
+                            const Resources& resources);
 
 }  // namespace mi::kernels

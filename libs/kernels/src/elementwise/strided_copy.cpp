@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "elementwise/transposition.h"
 #include "mi/kernels/strided_loop.h"
 
 namespace mi::kernels {
@@ -18,7 +19,9 @@ constexpr int destination = 1;
 /// Rows shorter than this cost more to start than to copy.
 constexpr int64_t short_row = 8;
 
-/// The source and the destination of a square tile fit in the first-level cache together.
+/// The source and the destination of a tile fit in the second-level cache together.
+constexpr int64_t tile_area = 64 * 512;
+/// Its short side.
 constexpr int64_t tile_side = 64;
 
 /// Orders the axes as the destination has them, so that writes are sequential.
@@ -79,53 +82,26 @@ bool arrange_as_transposition(StridedLoop& loop) {
   return true;
 }
 
-/// Makes pixels of three planes, as an image enters a network, four at a time. Returns the rest.
-Block interleave_three(const StridedCopy& problem, Block block) {
-  using Four = float __attribute__((vector_size(16)));
-  const auto* from = reinterpret_cast<const uint32_t*>(problem.source) + block.start[source];
-  auto* to = reinterpret_cast<uint32_t*>(problem.destination) + block.start[destination];
-  const int64_t plane = block.columns.strides[source];
-  const int64_t pixels = block.rows.size / 4 * 4;
-  for (int64_t pixel = 0; pixel < pixels; pixel += 4) {
-    const auto load = [&](int64_t channel) {
-      Four four;
-      std::memcpy(&four, from + channel * plane + pixel, sizeof four);
-      return four;
-    };
-    const Four r = load(0);
-    const Four g = load(1);
-    const Four b = load(2);
-    const Four rg = __builtin_shufflevector(r, g, 0, 2, 4, 6);
-    const Four gb = __builtin_shufflevector(g, b, 1, 3, 5, 7);
-    const Four br = __builtin_shufflevector(b, r, 0, 2, 5, 7);
-    const Four mixed[] = {__builtin_shufflevector(rg, br, 0, 2, 4, 6),
-                          __builtin_shufflevector(gb, rg, 0, 2, 5, 7),
-                          __builtin_shufflevector(br, gb, 1, 3, 5, 7)};
-    std::memcpy(to + 3 * pixel, mixed, sizeof mixed);
-  }
-  block.start[source] += pixels;
-  block.start[destination] += 3 * pixels;
-  block.rows.size -= pixels;
-  return block;
-}
-
 void transpose(const StridedCopy& problem, const StridedLoop& loop, const KernelSet& kernels,
                ThreadPool& pool) {
-  // Where one side is short, the other grows to keep the tile's area.
-  const int64_t height = tile_side * tile_side / std::min(loop.columns().size, tile_side);
-  const int64_t width = tile_side * tile_side / std::min(loop.rows().size, tile_side);
-  const bool in_vectors = problem.element_size == sizeof(float) &&
-                          std::min(loop.rows().size, loop.columns().size) >= short_row;
-  const bool makes_pixels = problem.element_size == sizeof(float) && loop.columns().size == 3 &&
-                            loop.rows().strides[destination] == 3;
+  // Where one side is short, the other grows to keep the tile's area. Otherwise the tile is long
+  // where that makes few long streams of the array whose lines lie further apart.
+  const bool has_far_source = loop.columns().strides[source] > loop.rows().strides[destination];
+  const int64_t height =
+      tile_area / std::min(loop.columns().size, has_far_source ? tile_side : tile_area / tile_side);
+  const int64_t width = tile_area / std::min(loop.rows().size, height);
   loop.for_blocks(height, width, pool, [&](const Block& block) {
-    if (makes_pixels) return copy_block(problem, interleave_three(problem, block));
-    if (!in_vectors) return copy_block(problem, block);
-    kernels.transpose(block.columns.size, block.rows.size,
-                      reinterpret_cast<const float*>(problem.source) + block.start[source],
-                      block.columns.strides[source],
-                      reinterpret_cast<float*>(problem.destination) + block.start[destination],
-                      block.rows.strides[destination]);
+    const int64_t size = problem.element_size;
+    const bool is_done =
+        transpose_in_vectors({.rows = block.columns.size,
+                              .columns = block.rows.size,
+                              .element_size = size,
+                              .x = problem.source + block.start[source] * size,
+                              .x_stride = block.columns.strides[source],
+                              .y = problem.destination + block.start[destination] * size,
+                              .y_stride = block.rows.strides[destination]},
+                             kernels);
+    if (!is_done) copy_block(problem, block);
   });
 }
 

@@ -86,7 +86,7 @@ int64_t wanted_tasks(const Tuning& tuning, const Product& product, int64_t k, in
 }  // namespace
 
 ProductBlocking::ProductBlocking(const Tuning& tuning, const Product& product, int threads)
-    : k(std::ssize(product.a.run_offsets) * product.a.depth),
+    : k(product.depth()),
       tile_columns(even_part(product.n, tile_width(tuning, product.m, product.n), panel_width)),
       heights(product.m, tallest_tile(tuning, product, std::min(tile_columns, product.n))),
       packs(needs_packing(tuning, product, k)),

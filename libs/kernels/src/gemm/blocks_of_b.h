@@ -30,7 +30,7 @@ class BlocksOfB {
   /// After the last one come, in a model's file, the weights of the next layer.
   void aim_prefetch(Tile& tile, int64_t first_tile) const {
     constexpr int64_t too_few_to_matter = 4096;
-    if (product_.b.layout != Layout::panels ||
+    if (product_.b.layout != Layout::panels || product_.panel_rows != 0 ||
         product_.count() * product_.n * blocking_.k <= too_few_to_matter) {
       tile.prefetch = reinterpret_cast<uintptr_t>(&tile);
       tile.prefetch_step = 0;
@@ -58,9 +58,10 @@ class BlocksOfB {
       return packed_.panels;
     }
     const Matrix& b = product_.b;
-    const float* const source = data_ + element_index(b, blocking_.k, first_k, first_column_);
+    const int64_t rows = product_.panel_rows != 0 ? product_.panel_rows : blocking_.k;
+    const float* const source = data_ + element_index(b, rows, first_k, first_column_);
     if (b.layout == Layout::panels) {
-      tile.b_panel_step = blocking_.k * panel_width;
+      tile.b_panel_step = rows * panel_width;
       return source;
     }
     if (!blocking_.packs) {

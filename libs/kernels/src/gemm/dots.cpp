@@ -6,10 +6,6 @@
 namespace mi::kernels {
 namespace {
 
-int64_t depth_of(const Product& product) {
-  return std::ssize(product.a.run_offsets) * product.a.depth;
-}
-
 /// The columns that go through the kernel together.
 EvenParts widths_of(const Routines& routines, const Product& product) {
   return {product.n, most_dot_columns(routines.tuning.lanes)};
@@ -19,7 +15,7 @@ EvenParts widths_of(const Routines& routines, const Product& product) {
 Matrix columns_of(const Routines& routines, const Product& product, Workspace& workspace) {
   const Matrix& b = product.b;
   if (b.layout == Layout::transposed) return b;
-  const int64_t k = depth_of(product);
+  const int64_t k = product.depth();
   // An odd number of cache lines, so that the columns do not crowd one set of L1.
   const int64_t stride = round_up(k, panel_width) | panel_width;
   float* const columns = workspace.take<float>(product.n * stride).data();
@@ -37,7 +33,7 @@ void multiply_rows(const Routines& routines, const Product& product, int64_t beg
   const EvenParts widths = widths_of(routines, product);
   // Rows that are read again for further columns should still be in L1.
   const int64_t most_rows =
-      widths.count() == 1 ? end : round_up(ceil_div(2048, depth_of(product)), Dots::tile_rows);
+      widths.count() == 1 ? end : round_up(ceil_div(2048, product.depth()), Dots::tile_rows);
   RowCursor cursor(product.a, 0, begin);
   Dots dots{.a_step = product.a.axes[0].step,
             .run_offsets = product.a.run_offsets,
@@ -75,15 +71,13 @@ bool suits_dots(const Routines& routines, const Product& product) {
   constexpr int64_t cost_of_result = 4;
   constexpr int64_t most_floats_in_l1 = 9 << 10;
   const int lanes = routines.tuning.lanes;
-  const bool is_one_float32_product =
-      product.tiles == nullptr && !product.make_b && !product.finish && product.count() == 1;
   // With more columns it takes many rows to pay for transposing B, which then has to stay in L1.
   const bool is_narrow = are_few_columns(routines, product.n) ||
                          (4 * product.n <= 3 * lanes && product.m > most_rows_summed_alike &&
-                          product.n * depth_of(product) <= most_floats_in_l1);
-  if (!is_one_float32_product || !is_narrow) return false;
+                          product.n * product.depth() <= most_floats_in_l1);
+  if (!product.is_one_float32_product() || !is_narrow) return false;
   const int64_t vectors = std::ssize(product.a.run_offsets) * ceil_div(product.a.depth, lanes);
-  return vectors <= most_vectors && product.n * (vectors + cost_of_result) < depth_of(product);
+  return vectors <= most_vectors && product.n * (vectors + cost_of_result) < product.depth();
 }
 
 void multiply_as_dots(const Routines& routines, Product product, const Resources& resources) {
@@ -95,7 +89,7 @@ void multiply_as_dots(const Routines& routines, Product product, const Resources
   }
   const Workspace::Scope scope(resources.workspace);
   product.b = columns_of(routines, product, resources.workspace);
-  const int64_t cost = depth_of(product) * ceil_div(product.n, 4);
+  const int64_t cost = product.depth() * ceil_div(product.n, 4);
   resources.pool.for_ranges(ceil_div(product.m, Dots::tile_rows), cost,
                             [&](int64_t begin, int64_t end) {
                               multiply_rows(routines, product, begin * Dots::tile_rows,

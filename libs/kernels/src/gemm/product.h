@@ -77,6 +77,8 @@ struct Product {
   bool is_grouped = false;
   /// Whether tiles leave out the columns of A in which all their rows are zero. `multiply` decides.
   bool skips_zeros = false;
+  /// If not zero, B is some rows of panels that have so many. Only for the ordinary method.
+  int64_t panel_rows = 0;
 
   // For reduced precision. The functions are called from any thread.
 
@@ -91,7 +93,12 @@ struct Product {
   /// Takes the place of `c` and the epilogue, while the sums are in L1. Needs B in panels.
   std::optional<FunctionRef<void(const Sums&)>> finish;
 
+  int64_t depth() const { return std::ssize(a.run_offsets) * a.depth; }
   int64_t count() const { return std::max<int64_t>(std::ssize(batch), 1); }
+
+  bool is_one_float32_product() const {
+    return tiles == nullptr && !make_b && !finish && count() == 1;
+  }
 
   const Tiles& tiles_of(const Routines& routines) const {
     return tiles != nullptr ? *tiles : routines.tiles;
@@ -111,6 +118,9 @@ void multiply_ordinarily(const Routines& routines, const Product& product,
 bool are_few_columns(const Routines& routines, int64_t n);
 bool suits_dots(const Routines& routines, const Product& product);
 void multiply_as_dots(const Routines& routines, Product product, const Resources& resources);
+
+bool suits_splitting(const Product& product);
+void multiply_split(const Routines& routines, const Product& product, const Resources& resources);
 
 /// The share of its time that a product with B in panels would save by `skips_zeros`, going by a
 /// sample of A.

@@ -5,10 +5,9 @@
 namespace mi::kernels {
 namespace {
 
-void take_whole_rows(const Routines& routines, Tile& tile) {
-  static constexpr int64_t one_run[] = {0};
-  tile.run_offsets = one_run;
-  tile.runs = 1;
+void take_runs(const Routines& routines, std::span<const int64_t> run_offsets, Tile& tile) {
+  tile.run_offsets = run_offsets.data();
+  tile.runs = std::ssize(run_offsets);
   tile.last_lanes = routines.tuning.lanes;
 }
 
@@ -21,16 +20,17 @@ void find_rows(StridedRows<const float> a, int64_t first, int64_t count, Tile& t
 }  // namespace
 
 void multiply_stack(const Routines& routines, const Tiles& tiles, StridedRows<const float> a,
-                    int64_t rows, int64_t vectors, Tile& tile) {
+                    int64_t rows, int64_t vectors, Tile& tile,
+                    std::span<const int64_t> run_offsets) {
   const EvenParts heights(rows, routines.tuning.tile_rows[vectors - 1]);
-  take_whole_rows(routines, tile);
+  take_runs(routines, run_offsets, tile);
   for (int64_t number = 0; number < heights.count(); number += tile.repeats) {
     const int64_t height = heights.size(number);
     find_rows(a, heights.first(number), height, tile);
     tile.repeats = heights.same_size_from(number);
     tile.steps = {.a = height * a.stride,
                   .c = height * tile.c_stride,
-                  .prefetch = tile.prefetch_step * tile.depth};
+                  .prefetch = tile.prefetch_step * tile.depth * tile.runs};
     tiles.kernels[vectors - 1][height - 1](tile);
     tile.c += tile.repeats * tile.steps.c;
     if (tile.addend != nullptr) tile.addend += tile.repeats * tile.steps.c;
@@ -55,7 +55,7 @@ void multiply_stacks(const Routines& routines, const Tiles& tiles, StridedRows<c
     }
     return;
   }
-  take_whole_rows(routines, tile);
+  take_runs(routines, whole_rows, tile);
   tile.repeats = count;
   tile.steps = steps;
   tile.steps.prefetch = tile.prefetch_step * tile.depth;

@@ -2,6 +2,7 @@
 
 #include "attention/running_softmax.h"
 #include "conv/depthwise_kernel.h"
+#include "conv/winograd/line_transforms.h"
 #include "conv/winograd/transforms.h"
 #include "elementwise/expression_kernel.h"
 #include "elementwise/rows.h"
@@ -32,6 +33,7 @@ constexpr Routines routines_for(std::string_view name, Tuning tuning) {
       .multiply_add = multiply_add<Isa>,
       .fold_rows = fold_rows<Isa>,
       .winograd = winograd_methods_for<Isa>(),
+      .line_winograd = line_winograd_for<Isa>(),
       .advance_softmax = advance_softmax<Isa>,
       .activate = activate<Isa>,
       .expression = expression<Isa>,

@@ -26,7 +26,7 @@ Status infer_combination(Inference& node) {
 
 Status check_divisor(const Tensor& divisor) {
   bool has_zero = false;
-  with_arithmetic_type(divisor.dtype(), [&]<class T>(T) {
+  with_elementwise_type(divisor.dtype(), [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
       const T* x = divisor.data<T>();
       has_zero = !vectorized_all(divisor.size(), [=](int64_t i) { return x[i] != 0; });
@@ -58,7 +58,7 @@ template <Binary function>
 constexpr Operator combination(std::string_view name, std::string_view signature) {
   return {.name = name,
           .signature = signature,
-          .types = arithmetic_types,
+          .types = elementwise_types,
           .infer = infer_combination<function>,
           .forward = [](Call& call) { return combine_inputs(call, function); },
           .traits = {.elementwise = true, .kernel_form = &fold_form<function>}};
@@ -106,14 +106,14 @@ T truncated_remainder(T a, T b) {
     const T rest = std::fma(-static_cast<T>(static_cast<int32_t>(times)), std::abs(b), std::abs(a));
     return std::copysign(rest < 0 ? rest + std::abs(b) : rest, a);
   } else {
-    return std::is_signed_v<T> && b == T(-1) ? 0 : a % b;
+    return combined<Binary::subtract>(a, combined<Binary::multiply>(quotient(a, b), b));
   }
 }
 
 Status forward_mod(Call& call) {
   MI_TRY(check_divisor(call.input(1)));
   const bool like_divisor = !call.attributes().flag("fmod");
-  with_arithmetic_type(call.input(0).dtype(), [&]<class T>(T zero) {
+  with_elementwise_type(call.input(0).dtype(), [&]<class T>(T zero) {
     map_pairs<T>(call, [=](T a, T b) {
       const T rest = truncated_remainder(a, b);
       const bool crosses = like_divisor & (rest != zero) & ((rest < zero) != (b < zero));
@@ -126,7 +126,7 @@ Status forward_mod(Call& call) {
 MI_REGISTER_OPERATOR({
     .name = "Mod",
     .signature = of_two,
-    .types = arithmetic_types,
+    .types = elementwise_types,
     .attributes = "fmod: int = 0",
     .infer = infer_mod,
     .forward = forward_mod,

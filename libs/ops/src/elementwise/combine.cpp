@@ -25,7 +25,7 @@ T identity_of(Binary function) {
 /// Calls `body(T{}, formula)`.
 template <class Body>
 void with_formula(Binary function, DataType dtype, const Body& body) {
-  with_arithmetic_type(dtype, [&]<class T>(T zero) {
+  with_elementwise_type(dtype, [&]<class T>(T zero) {
     using enum Binary;
     switch (function) {
       case add: return body(zero, [](T a, T b) { return combined<add>(a, b); });

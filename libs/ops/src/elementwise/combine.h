@@ -25,6 +25,15 @@ void with_arithmetic_type(DataType dtype, const Body& body) {
   }
 }
 
+/// Masks and pictures also stay bytes where each result is made of a few elements.
+inline constexpr std::string_view elementwise_types = "T: float32 float64 uint8 int32 int64 uint64";
+
+/// `with_arithmetic_type` for `elementwise_types`.
+template <class Body>
+void with_elementwise_type(DataType dtype, const Body& body) {
+  dtype == DataType::uint8 ? body(uint8_t{}) : with_arithmetic_type(dtype, body);
+}
+
 /// A numeric tensor in one of `arithmetic_types`: itself, or a copy in scratch memory.
 Tensor widened(Call& call, const Tensor& tensor);
 
@@ -37,6 +46,8 @@ T quotient(T a, T b) {
     const auto result =
         static_cast<uint32_t>(static_cast<T>(a / static_cast<double>(blend(negates, 1, b))));
     return static_cast<T>(blend(negates, -result, result));
+  } else if constexpr (std::is_same_v<T, uint8_t>) {
+    return static_cast<T>(static_cast<float>(a) / static_cast<float>(b));
   } else if constexpr (std::is_same_v<T, int64_t>) {
     return b == -1 ? static_cast<T>(-static_cast<uint64_t>(a)) : a / b;
   } else {
@@ -73,7 +84,7 @@ T magnitude(T x) {
   return x < T{} ? negated(x) : x;
 }
 
-/// One function on contiguous elements of one of `arithmetic_types`, on the calling thread.
+/// One function on contiguous elements of one of `elementwise_types`, on the calling thread.
 struct Combiner {
   /// `y` may be `a` or `b`.
   void combine(const void* a, const void* b, void* y, int64_t count) const;

@@ -91,7 +91,7 @@ T sign(T x) {
 /// The forward of a formula that is written for integers too.
 template <class Formula>
 Status map_numbers(Call& call, Formula formula) {
-  with_arithmetic_type(call.input(0).dtype(), [&]<class T>(T) { map_elements<T>(call, formula); });
+  with_elementwise_type(call.input(0).dtype(), [&]<class T>(T) { map_elements<T>(call, formula); });
   return {};
 }
 
@@ -124,8 +124,8 @@ constexpr KernelForm neg_form = {.binary = as_product};
 
 MI_REGISTER_OPERATOR(unary_operator("Neg", forward_neg, "", "T: float32 float64 int32 int64",
                                     infer_neg, &neg_form));
-MI_REGISTER_OPERATOR(unary_operator("Abs", forward_abs, "", arithmetic_types, infer_abs));
-MI_REGISTER_OPERATOR(unary_operator("Sign", forward_sign, "", arithmetic_types));
+MI_REGISTER_OPERATOR(unary_operator("Abs", forward_abs, "", elementwise_types, infer_abs));
+MI_REGISTER_OPERATOR(unary_operator("Sign", forward_sign, "", elementwise_types));
 
 template <class Predicate>
 Status classify(Call& call, Predicate predicate) {

@@ -33,8 +33,8 @@ Dim differ(const Dim& a, const Dim& b) { return is_zero(is_equal(a, b)); }
 
 template <class Relation>
 Status compare(Call& call) {
-  with_arithmetic_type(call.input(0).dtype(),
-                       [&]<class T>(T) { map_pairs<T, T, uint8_t>(call, Relation()); });
+  with_elementwise_type(call.input(0).dtype(),
+                        [&]<class T>(T) { map_pairs<T, T, uint8_t>(call, Relation()); });
   return {};
 }
 
@@ -54,15 +54,15 @@ Status forward_equal(Call& call) {
 constexpr std::string_view comparison = "(a: T, b: T) -> (y: bool)";
 
 MI_REGISTER_OPERATOR(elementwise("Equal", comparison,
-                                 "T: float32 float64 int32 int64 uint64 bool string",
+                                 "T: float32 float64 uint8 int32 int64 uint64 bool string",
                                  infer_pairs<is_equal>, forward_equal));
-MI_REGISTER_OPERATOR(elementwise("Less", comparison, arithmetic_types, infer_pairs<is_less>,
+MI_REGISTER_OPERATOR(elementwise("Less", comparison, elementwise_types, infer_pairs<is_less>,
                                  compare<std::less<>>));
-MI_REGISTER_OPERATOR(elementwise("Greater", comparison, arithmetic_types, infer_pairs<is_greater>,
+MI_REGISTER_OPERATOR(elementwise("Greater", comparison, elementwise_types, infer_pairs<is_greater>,
                                  compare<std::greater<>>));
-MI_REGISTER_OPERATOR(elementwise("LessOrEqual", comparison, arithmetic_types,
+MI_REGISTER_OPERATOR(elementwise("LessOrEqual", comparison, elementwise_types,
                                  infer_pairs<is_at_most>, compare<std::less_equal<>>));
-MI_REGISTER_OPERATOR(elementwise("GreaterOrEqual", comparison, arithmetic_types,
+MI_REGISTER_OPERATOR(elementwise("GreaterOrEqual", comparison, elementwise_types,
                                  infer_pairs<is_at_least>, compare<std::greater_equal<>>));
 
 MI_REGISTER_OPERATOR(elementwise("And", comparison, "T: bool", infer_pairs<both>,
@@ -107,15 +107,30 @@ Status invert_bits(Call& call) {
   return with_bits(call, [&]<class T>(T) { map_elements<T>(call, std::bit_not<>()); });
 }
 
-Status shift_bits(Call& call) {
-  const bool left = call.attributes().text("direction") == "LEFT";
+template <bool left, class T>
+T shifted(T x, T places) {
+  if constexpr (sizeof(T) > 1) return left ? x << places : x >> places;
+    // Vectors shift bytes only by a constant.
+#pragma GCC unroll 3
+  for (int step = 1; step < 8; step *= 2) {
+    x = blend<T>((places & step) != 0, left ? x << step : x >> step, x);
+  }
+  return x;
+}
+
+template <bool left>
+Status shift_all(Call& call) {
   return with_bits(call, [&]<class T>(T) {
-    map_pairs<T>(call, [left](T x, T distance) {
+    map_pairs<T>(call, [](T x, T distance) {
       const T places = distance % (8 * sizeof(T));
-      const T shifted = left ? x << places : x >> places;
-      return distance == places ? shifted : T{0};
+      return blend(distance == places, shifted<left>(x, places), 0);
     });
   });
+}
+
+Status shift_bits(Call& call) {
+  return call.attributes().text("direction") == "LEFT" ? shift_all<true>(call)
+                                                       : shift_all<false>(call);
 }
 
 MI_REGISTER_OPERATOR(elementwise("BitwiseAnd", on_bits, integers, infer_broadcast,

@@ -115,7 +115,7 @@ class Shortlist {
 
   Shortlist(Candidate* storage, int64_t k) : first_(storage), end_(storage), k_(k) {}
 
-  void offer(uint64_t key, int64_t index) {
+  [[gnu::always_inline]] void offer(uint64_t key, int64_t index) {
     if (key >= limit_ && has_limit_) return;
     if (k_ <= most_kept_in_order) return insert({key, index});
     *end_++ = {key, index};
@@ -158,6 +158,21 @@ class Shortlist {
   bool has_limit_ = false;
 };
 
+/// A value that at least `k` elements of a line are as good as: the worst of the best ones in `k`
+/// parts. Few are better, so it spares most offers. It may be NaN, which rules out nothing.
+template <class T>
+T bound_of_top(const Combiner& best_of, const T* line, int64_t length, int64_t k) {
+  T bound{};
+  for (int64_t part = 0; part < k; ++part) {
+    T best{};
+    best_of.fold(line + part * (length / k), length / k, &best);
+    bound = part == 0                         ? best
+            : best_of.function == Binary::max ? combined<Binary::min>(bound, best)
+                                              : combined<Binary::max>(bound, best);
+  }
+  return bound;
+}
+
 template <class T>
 void find_top(Call& call) {
   const Shape layout = around_axis(call.input(0).shape(), axis_of(call));
@@ -165,7 +180,10 @@ void find_top(Call& call) {
   const int64_t columns = layout[2];
   const int64_t lines = layout[0] * columns;
   const int64_t k = call.output(0).dim(axis_of(call));
-  const uint64_t flip = call.attributes().flag("largest") ? ~uint64_t{0} : 0;
+  const bool largest = call.attributes().flag("largest");
+  const uint64_t flip = largest ? ~uint64_t{0} : 0;
+  const Combiner best_of{call.kernels(), largest ? Binary::max : Binary::min, data_type_of<T>};
+  const bool is_bounded = columns == 1 && length >= 32 * k;
   const int64_t capacity = Shortlist::capacity(k);
   const std::span<Candidate> storage = call.scratch<Candidate>(capacity * call.pool().size());
 
@@ -174,8 +192,11 @@ void find_top(Call& call) {
     for (int64_t i = task * group; i < std::min(lines, (task + 1) * group); ++i) {
       const T* line = call.input(0).data<T>() + i / columns * length * columns + i % columns;
       Shortlist shortlist(&storage[worker * capacity], k);
+      const T bound = is_bounded ? bound_of_top(best_of, line, length, k) : T{};
       for (int64_t index = 0; index < length; ++index) {
-        shortlist.offer(order_key(line[index * columns]) ^ flip, index);
+        const T value = line[index * columns];
+        if (is_bounded && (largest ? value < bound : value > bound)) continue;
+        shortlist.offer(order_key(value) ^ flip, index);
       }
       int64_t place = i / columns * k * columns + i % columns;
       for (const Candidate& winner : shortlist.sorted()) {

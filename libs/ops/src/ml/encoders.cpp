@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mi/core/convert.h"
+#include "mi/kernels/strided_loop.h"
 #include "ml/lists.h"
 
 namespace mi {
@@ -60,11 +61,15 @@ void apply(const Mapping& mapping, Call& call) {
     call.keep(values);
     call.keep(fallback);
   }
-  for (int64_t i = 0; i < call.input(0).size(); ++i) {
-    const int64_t found = index.find(call.input(0), i);
-    const bool is_known = found != KeyIndex::absent;
-    copy_element(is_known ? values : fallback, is_known ? found : 0, call.output(0), i);
-  }
+  const std::span<const int64_t> positions = index.find_all(call, call.input(0));
+  kernels::with_element_of_size(size_of(values.dtype()), [&]<class Element>(Element) {
+    const auto* known = reinterpret_cast<const Element*>(mapping.values.data());
+    const auto* other = reinterpret_cast<const Element*>(mapping.fallback.data());
+    std::ranges::transform(positions, reinterpret_cast<Element*>(call.output(0).mutable_data()),
+                           [=](int64_t position) {
+                             return *(position == KeyIndex::absent ? other : known + position);
+                           });
+  });
 }
 
 Result<Table> label_table(const Attributes& attributes) {
@@ -159,12 +164,14 @@ Status encode_one_hot(Call& call) {
   const Tensor& x = call.input(0);
   const std::span<float> y = call.output(0).mutable_values<float>();
   std::ranges::fill(y, 0.0F);
-  for (int64_t i = 0; i < x.size(); ++i) {
-    if (const int64_t found = categories.find(x, i); found != KeyIndex::absent) {
-      y[i * categories.keys().size() + found] = 1;
-    } else if (!call.attributes().flag("zeros")) {
-      return invalid("{} is none of its {} categories", describe_element(x, i),
-                     categories.keys().size());
+  const std::span<const int64_t> positions = categories.find_all(call, x);
+  const int64_t width = categories.keys().size();
+  const bool allows_others = call.attributes().flag("zeros");
+  for (int64_t i = 0; i < std::ssize(positions); ++i) {
+    if (positions[i] != KeyIndex::absent) {
+      y[i * width + positions[i]] = 1;
+    } else if (!allows_others) {
+      return invalid("{} is none of its {} categories", describe_element(x, i), width);
     }
   }
   return {};

@@ -6,6 +6,7 @@
 
 #include "mi/core/convert.h"
 #include "mi/core/vectorized.h"
+#include "mi/kernels/strided_loop.h"
 #include "ml/lists.h"
 #include "reduction/lane_fold.h"
 
@@ -181,12 +182,16 @@ Status extract_features(Call& call) {
       return invalid("index {} is outside the {} features", index, features);
     }
   }
-  int64_t next = 0;
-  for (int64_t first = 0; first < x.size(); first += features) {
-    for (const int64_t index : indices) {
-      copy_element(x, first + index, call.output(0), next++);
-    }
-  }
+  kernels::with_element_of_size(size_of(x.dtype()), [&]<class Element>(Element) {
+    const auto* from = reinterpret_cast<const Element*>(x.data());
+    auto* to = reinterpret_cast<Element*>(call.output(0).mutable_data());
+    call.pool().for_ranges(x.size() / features, features, [=](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        std::ranges::transform(indices, to + row * indices.size(),
+                               [=](int64_t index) { return from[row * features + index]; });
+      }
+    });
+  });
   return {};
 }
 

@@ -50,11 +50,14 @@ Status check_key_type(DataType sought, DataType keys) {
 }
 
 KeyIndex::KeyIndex(Tensor keys) : keys_(std::move(keys)) {
+  if (is_integer(keys_.dtype())) low_codes_.assign(2 * keys_.size() + 256, absent);
   for (int64_t i = 0; i < keys_.size(); ++i) {
     if (keys_.dtype() == DataType::string) {
       strings_[keys_.data<std::string_view>()[i]] = i;
+    } else if (const uint64_t code = code_of(keys_, i); code < low_codes_.size()) {
+      low_codes_[code] = i;
     } else {
-      numbers_[code_of(keys_, i)] = i;
+      numbers_[static_cast<int64_t>(code)] = i;
     }
   }
 }
@@ -66,6 +69,12 @@ int64_t KeyIndex::code_of(const Tensor& numbers, int64_t element) const {
   return std::isnan(value) ? -1 : std::bit_cast<int64_t>(value + 0.0);
 }
 
+int64_t KeyIndex::position_of(int64_t code) const {
+  if (static_cast<uint64_t>(code) < low_codes_.size()) return low_codes_[code];
+  const auto found = numbers_.find(code);
+  return found == numbers_.end() ? absent : found->second;
+}
+
 int64_t KeyIndex::find(const Tensor& sought, int64_t element) const {
   if (keys_.dtype() == DataType::string) {
     const auto found = strings_.find(sought.data<std::string_view>()[element]);
@@ -74,8 +83,19 @@ int64_t KeyIndex::find(const Tensor& sought, int64_t element) const {
   // NaN would be converted to 0, and a missing value is not category 0.
   const bool is_converted = is_floating(sought.dtype()) && !is_floating(keys_.dtype());
   if (is_converted && std::isnan(element_as<double>(sought, element))) return absent;
-  const auto found = numbers_.find(code_of(sought, element));
-  return found == numbers_.end() ? absent : found->second;
+  return position_of(code_of(sought, element));
+}
+
+std::span<const int64_t> KeyIndex::find_all(Call& call, const Tensor& sought) const {
+  const std::span<int64_t> positions = call.scratch<int64_t>(sought.size());
+  const bool are_codes = sought.dtype() == DataType::int64 && is_integer(keys_.dtype());
+  const int64_t* const codes = are_codes ? sought.data<int64_t>() : nullptr;
+  call.pool().for_ranges(sought.size(), are_codes ? 2 : 32, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      positions[i] = are_codes ? position_of(codes[i]) : find(sought, i);
+    }
+  });
+  return positions;
 }
 
 std::string describe_element(const Tensor& tensor, int64_t element) {

@@ -52,12 +52,19 @@ class KeyIndex {
   /// The position of one element of `sought`, whose type has passed `check_key_type`.
   int64_t find(const Tensor& sought, int64_t element) const;
 
+  /// The same for all of its elements, on the pool. The result is in scratch memory.
+  std::span<const int64_t> find_all(Call& call, const Tensor& sought) const;
+
  private:
   int64_t code_of(const Tensor& numbers, int64_t element) const;
+  int64_t position_of(int64_t code) const;
 
   Tensor keys_;
   std::unordered_map<std::string_view, int64_t> strings_;
   std::unordered_map<int64_t, int64_t> numbers_;
+  /// Categories are mostly numbered from zero. This has the position for each such low code, and
+  /// `numbers_` those of the rest.
+  std::vector<int64_t> low_codes_;
 };
 
 /// One element, for a message.

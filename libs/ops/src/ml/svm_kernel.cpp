@@ -2,15 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "mi/core/arithmetic.h"
 #include "mi/core/vectorized.h"
 #include "ml/scores.h"
+#include "nn/wide_product.h"
 
 namespace mi {
 namespace {
 
-constexpr int64_t rows_per_task = 24;
+constexpr int64_t rows_per_task = 12;
 /// Distances are summed for so many vectors at a time, in registers.
 constexpr int64_t strip = 32;
 /// A whole power up to this one is multiplied out.
@@ -32,10 +34,14 @@ Result<SvmKernel> SvmKernel::of(const Attributes& attributes, int64_t count, int
     return invalid("the {} entries of {} are not {} vectors", vectors.size(), name, kernel.count_);
   }
   kernel.features_ = std::ssize(vectors) / kernel.count_;
-  kernel.stride_ = kernel.type_ == Type::radial ? round_up(kernel.count_, strip) : kernel.count_;
+  kernel.stride_ = kernel.is_linear() ? kernel.count_ : round_up(kernel.count_, 2 * strip);
   kernel.by_feature_.resize(kernel.features_ * kernel.stride_);
   for (int64_t i = 0; i < std::ssize(vectors); ++i) {
     kernel.by_feature_[i % kernel.features_ * kernel.stride_ + i / kernel.features_] = vectors[i];
+  }
+  if (kernel.type_ == Type::polynomial || kernel.type_ == Type::sigmoid) {
+    const std::vector<double> wide = std::exchange(kernel.by_feature_, {});
+    kernel.narrow_by_feature_.assign(wide.begin(), wide.end());
   }
   const std::span<const float> parameters = attributes.reals("kernel_params");
   if (parameters.size() == 3) {
@@ -68,64 +74,80 @@ void SvmKernel::compare(
   const auto compare_block = [&](int64_t task, const Arithmetic& math) {
     const int64_t first = task * rows_per_task;
     const int64_t rows = std::min(rows_per_task, count_rows(x) - first);
-    auto* const table = math.scratch<double>(rows * features_);
-    std::copy_n(x.data<float>() + first * features_, rows * features_, table);
     const std::span<double> values(math.scratch<double>(rows * count_), rows * count_);
-    if (type_ == Type::radial) {
-      for (int64_t row = 0; row < rows; ++row) {
-        measure_distances(table + row * features_, &values[row * count_]);
-      }
-    } else {
-      math.multiply(GemmOf<double>{rows,
-                                   count_,
-                                   features_,
-                                   {table, features_},
-                                   {by_feature_.data(), stride_},
-                                   values.data(),
-                                   count_});
-    }
-    finish(math, values);
+    const auto method = is_linear()             ? &SvmKernel::compare_linearly
+                        : type_ == Type::radial ? &SvmKernel::compare_distances
+                                                : &SvmKernel::compare_products;
+    (this->*method)(math, x.data<float>() + first * features_, rows, values.data());
     use(math, first, values);
   };
   Arithmetic(call).for_each_task(ceil_div(count_rows(x), rows_per_task),
                                  rows_per_task * count_ * features_, compare_block);
 }
 
-// Not as a product, in which a feature that is large in both vectors would cancel the small ones.
-void SvmKernel::measure_distances(const double* row, double* squares) const {
-  vectorized([=, this] {
-    for (int64_t first = 0; first < count_; first += strip) {
-      double sums[strip] = {};
-      for (int64_t feature = 0; feature < features_; ++feature) {
-        const double* const others = &by_feature_[feature * stride_ + first];
-#pragma GCC unroll 32
-        for (int64_t i = 0; i < strip; ++i) {
-          sums[i] += (row[feature] - others[i]) * (row[feature] - others[i]);
-        }
-      }
-      std::copy_n(sums, std::min(strip, count_ - first), squares + first);
-    }
-  });
+void SvmKernel::compare_linearly(const Arithmetic& math, const float* x, int64_t rows,
+                                 double* values) const {
+  auto* const table = math.scratch<double>(rows * features_);
+  std::copy_n(x, rows * features_, table);
+  math.multiply(GemmOf<double>{
+      rows, count_, features_, {table, features_}, {by_feature_.data(), stride_}, values, count_});
 }
 
-void SvmKernel::finish(const Arithmetic& math, std::span<double> values) const {
-  if (type_ == Type::linear) return;
-  double* const y = values.data();
-  const int64_t count = std::ssize(values);
-  const double scale = type_ == Type::radial ? -gamma_ : gamma_;
-  const double shift = type_ == Type::radial ? 0 : offset_;
-  vectorized_for(count, [=](int64_t i) { y[i] = scale * y[i] + shift; });
-  if (type_ == Type::radial) return math.exp(y, count);
-  if (type_ == Type::sigmoid) return math.tanh(y, count);
+// Not as a product, in which a feature that is large in both vectors would cancel the small ones.
+void SvmKernel::compare_distances(const Arithmetic& math, const float* x, int64_t rows,
+                                  double* values) const {
+  vectorized([=, this] {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t first = 0; first < count_; first += strip) {
+        double sums[strip] = {};
+        for (int64_t feature = 0; feature < features_; ++feature) {
+          const double own = x[row * features_ + feature];
+          const double* const others = &by_feature_[feature * stride_ + first];
+#pragma GCC unroll 32
+          for (int64_t i = 0; i < strip; ++i) {
+            sums[i] += (own - others[i]) * (own - others[i]);
+          }
+        }
+        std::copy_n(sums, std::min(strip, count_ - first), values + row * count_ + first);
+      }
+    }
+  });
+  vectorized_for(rows * count_, [values, scale = -gamma_](int64_t i) { values[i] *= scale; });
+  math.exp(values, rows * count_);
+}
 
-  if (degree_ < 1 || degree_ > highest_multiplied_degree || degree_ != std::floor(degree_)) {
-    std::ranges::transform(values, y, [&](double base) { return std::pow(base, degree_); });
-    return;
-  }
-  auto* const bases = math.scratch<double>(count);
-  std::ranges::copy(values, bases);
-  for (int power = 1; power < degree_; ++power) {
-    vectorized_for(count, [=](int64_t i) { y[i] *= bases[i]; });
+// In float32, which adds about as much error as the rounding of the vectors in the file has.
+void SvmKernel::compare_products(const Arithmetic& math, const float* x, int64_t rows,
+                                 double* values) const {
+  auto* const products = math.scratch<float>(rows * stride_);
+  multiply_in_order({rows,
+                     stride_,
+                     features_,
+                     {x, features_},
+                     {narrow_by_feature_.data(), stride_},
+                     products,
+                     stride_},
+                    math.resources().pool);
+  vectorized_for(rows * stride_, [products, scale = static_cast<float>(gamma_),
+                                  shift = static_cast<float>(offset_)](int64_t i) {
+    products[i] = scale * products[i] + shift;
+  });
+  if (type_ == Type::sigmoid) math.tanh(products, rows * stride_);
+
+  const double degree = type_ == Type::sigmoid ? 1 : degree_;
+  const bool is_multiplied =
+      degree >= 1 && degree <= highest_multiplied_degree && degree == std::floor(degree);
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* const bases = products + row * stride_;
+    double* const y = values + row * count_;
+    if (!is_multiplied) {
+      std::transform(bases, bases + count_, y, [=](double base) { return std::pow(base, degree); });
+      continue;
+    }
+    vectorized_for(count_, [=](int64_t i) { y[i] = bases[i]; });
+    for (int power = 1; power < degree; ++power) {
+      vectorized_for(count_, [=](int64_t i) { y[i] *= bases[i]; });
+    }
   }
 }
 

@@ -33,15 +33,19 @@ class SvmKernel {
  private:
   enum class Type { linear, polynomial, radial, sigmoid };
 
-  void measure_distances(const double* row, double* squares) const;
-  /// Turns products, or squared distances, into the kernel's values.
-  void finish(const Arithmetic& math, std::span<double> values) const;
+  // Each gives the values of some rows, for one or two of the types.
+  void compare_linearly(const Arithmetic& math, const float* x, int64_t rows, double* values) const;
+  void compare_distances(const Arithmetic& math, const float* x, int64_t rows,
+                         double* values) const;
+  void compare_products(const Arithmetic& math, const float* x, int64_t rows, double* values) const;
 
   Type type_ = Type::linear;
   int64_t count_ = 0;
   int64_t features_ = 0;
   /// [feature][vector], with zeros after the last vector up to `stride_`.
   std::vector<double> by_feature_;
+  /// The same for `compare_products`.
+  std::vector<float> narrow_by_feature_;
   int64_t stride_ = 0;
   double gamma_ = 0;
   double offset_ = 0;

@@ -103,7 +103,7 @@ Unary clip_between(const Tensor& low, const Tensor& high) {
 Status forward_clip(Call& call) {
   const DataType dtype = call.input(0).dtype();
   if (dtype == DataType::float32) return apply(call, clip_between(call.input(1), call.input(2)));
-  return dispatch<double, int32_t, int64_t, uint64_t>(dtype, [&]<class T>(T) {
+  return dispatch<double, uint8_t, int32_t, int64_t, uint64_t>(dtype, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
     const T low =
         bound_or<T>(call.input(1), Limits::has_infinity ? -Limits::infinity() : Limits::min());
@@ -164,7 +164,7 @@ constexpr KernelForm clip_form = {.unary = as_clip};
 MI_REGISTER_OPERATOR({
     .name = "Clip",
     .signature = "(x: T, min: T?, max: T?) -> (y: T)",
-    .types = "T: float32 float64 int32 int64 uint64",
+    .types = "T: float32 float64 uint8 int32 int64 uint64",
     .infer = infer_clip,
     .forward = forward_clip,
     .traits = {.elementwise = true, .kernel_form = &clip_form},

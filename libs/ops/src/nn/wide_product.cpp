@@ -1,5 +1,7 @@
 // Matrix products of 64-bit elements. Each result adds its terms in order, so its bits do not
 // depend on the threads, or on the other rows and columns.
+#include "nn/wide_product.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -16,7 +18,8 @@ using kernels::Layout;
 constexpr int tile_height = 6;
 /// A task computes a block of C of this size.
 constexpr int64_t block_height = 32 * int64_t{tile_height};
-constexpr int block_width = 32;
+template <class T>
+constexpr int block_width = 256 / sizeof(T);
 /// It takes this many rows of B at a time, which stay in the first-level cache.
 constexpr int64_t block_depth = 128;
 
@@ -124,10 +127,10 @@ template <class T>
 void pack(const Block<T>& block, T* packed) {
   const Strided<T> b = block.b;
   const int64_t columns = block.columns;
-  if (columns < block_width) std::fill_n(packed, block.depth * block_width, 0);
-  for (int64_t k = 0; k < block.depth; ++k, packed += block_width) {
-    if (b.column_step == 1 && columns == block_width) {
-      std::memcpy(packed, &b.at(k, 0), block_width * sizeof(T));
+  if (columns < block_width<T>) std::fill_n(packed, block.depth * block_width<T>, 0);
+  for (int64_t k = 0; k < block.depth; ++k, packed += block_width<T>) {
+    if (b.column_step == 1 && columns == block_width<T>) {
+      std::memcpy(packed, &b.at(k, 0), block_width<T> * sizeof(T));
       continue;
     }
     for (int64_t column = 0; column < columns; ++column) {
@@ -138,10 +141,11 @@ void pack(const Block<T>& block, T* packed) {
 
 template <class T>
 void multiply_block(Block<T> block) {
-  alignas(buffer_alignment) T packed[block_depth * block_width];
-  if (block.rows > most_rows_in_place || block.columns < block_width || block.b.column_step != 1) {
+  alignas(buffer_alignment) T packed[block_depth * block_width<T>];
+  if (block.rows > most_rows_in_place || block.columns < block_width<T> ||
+      block.b.column_step != 1) {
     pack(block, packed);
-    block.b = {{packed, block_width}, 0};
+    block.b = {{packed, block_width<T>}, 0};
   }
   with_vector_size([block]<int size>(VectorSize<size>) {
     if (block.columns * sizeof(T) <= size) return multiply_tiles<tile_height, 1, size>(block);
@@ -155,7 +159,7 @@ template <class T>
 void compute_block(const GemmOf<T>& product, const kernels::BatchOffsets& offsets, int64_t row,
                    int64_t column) {
   const int64_t rows = std::min(block_height, product.m - row);
-  const int64_t columns = std::min<int64_t>(block_width, product.n - column);
+  const int64_t columns = std::min<int64_t>(block_width<T>, product.n - column);
   const int64_t corner = offsets.c + row * product.c_stride + column;
   const bool has_start = product.bias || product.residual || product.k == 0;
   for (int64_t i = 0, at = corner; has_start && i < rows; ++i, at += product.c_stride) {
@@ -174,20 +178,24 @@ void compute_block(const GemmOf<T>& product, const kernels::BatchOffsets& offset
 
 template <class T>
 void multiply_in_blocks(const GemmOf<T>& product, ThreadPool& pool) {
-  const int64_t across = ceil_div(product.n, block_width);
+  const int64_t across = ceil_div(product.n, block_width<T>);
   const int64_t blocks = ceil_div(product.m, block_height) * across;
   const int64_t cost = std::min(product.m, block_height) * product.k * 4;
   const auto compute = [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       compute_block(product,
                     product.batch.empty() ? kernels::BatchOffsets() : product.batch[task / blocks],
-                    task % blocks / across * block_height, task % across * block_width);
+                    task % blocks / across * block_height, task % across * block_width<T>);
     }
   };
   pool.for_ranges(std::max<int64_t>(std::ssize(product.batch), 1) * blocks, cost, compute);
 }
 
 }  // namespace
+
+void multiply_in_order(const GemmOf<float>& product, ThreadPool& pool) {
+  multiply_in_blocks(product, pool);
+}
 
 void Arithmetic::multiply(const GemmOf<double>& product) const {
   multiply_in_blocks(product, resources_.pool);

@@ -4,6 +4,7 @@
 
 #include "mi/core/arithmetic.h"
 #include "mi/core/convert.h"
+#include "mi/core/vectorized.h"
 #include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
 #include "quantized/dynamic_product.h"
@@ -67,7 +68,8 @@ void spread_parameters(const Granularity& granularity, const float* scales,
     const int64_t count = std::min(run.count, chunk.count - done);
     const auto spread = [&](const float* from, float* to) {
       if (run.shared) {
-        std::fill_n(to + done, count, from[run.first_scale]);
+        vectorized_for(
+            count, [to = to + done, value = from[run.first_scale]](int64_t i) { to[i] = value; });
       } else {
         std::copy_n(from + run.first_scale, count, to + done);
       }
@@ -92,7 +94,8 @@ void for_each_chunk(Call& call, FunctionRef<void(Chunk&)> body) {
                              chunk.first = index * chunk_size;
                              chunk.count = std::min(chunk_size, x.size() - chunk.first);
                              to_floats(x, chunk.first, std::span(chunk.values, chunk.count));
-                             spread_parameters(granularity, scales, zero_points, chunk);
+                             if (index == begin || call.input(1).size() > 1)
+                               spread_parameters(granularity, scales, zero_points, chunk);
                              body(chunk);
                            }
                          });
@@ -165,9 +168,9 @@ void store_quantized(Chunk& chunk, Tensor& y, ConversionRules rules) {
   }
   const IntegerRange range(y.dtype());
   const auto round_into = [&]<class Bits>(Bits* stored) {
-    for (int64_t i = 0; i < count; ++i) {
+    vectorized_for(count, [range, stored, &chunk](int64_t i) {
       stored[i] = static_cast<Bits>(range.quantize(chunk.values[i], chunk.zero_points[i]));
-    }
+    });
   };
   if (size_of(y.dtype()) == 1) {
     round_into(y.mutable_data<uint8_t>() + chunk.first);
@@ -212,9 +215,9 @@ Status infer_dequantize(Inference& node) {
 
 Status dequantize(Call& call) {
   for_each_chunk(call, [&](Chunk& chunk) {
-    for (int64_t i = 0; i < chunk.count; ++i) {
+    vectorized_for(chunk.count, [&chunk](int64_t i) {
       chunk.values[i] = (chunk.values[i] - chunk.zero_points[i]) * chunk.scales[i];
-    }
+    });
     store(chunk, call.output(0));
   });
   return {};

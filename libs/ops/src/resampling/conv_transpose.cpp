@@ -19,16 +19,19 @@ using kernels::Window;
 
 template <class T>
 void add_strided(const T* x, int64_t count, T* y, int64_t stride) {
-  if (stride == 1) return vectorized_for(count, [=](int64_t i) { y[i] += x[i]; });
-  for (int64_t i = 0; i < count; ++i) {
-    y[i * stride] += x[i];
-  }
+  const auto add = [=](int64_t step) {
+    for (int64_t i = 0; i < count; ++i) {
+      y[i * step] += x[i];
+    }
+  };
+  // A constant step lets the loop vectorise.
+  stride == 1 ? add(1) : add(stride);
 }
 
 /// Adds what some `pixels` of the grid give to `count` planes of the image. `columns` has a row for
 /// each plane and tap, with an element for each of those pixels.
 template <class T>
-void add_columns(const Window& window, Range pixels, const T* columns, int64_t count, T* planes) {
+void add_each_tap(const Window& window, Range pixels, const T* columns, int64_t count, T* planes) {
   const auto& [depth, height, width] = window.axes;
   const int64_t column_step = window.taps() * pixels.size();
   const int64_t plane_step = window.input_pixels();
@@ -36,9 +39,12 @@ void add_columns(const Window& window, Range pixels, const T* columns, int64_t c
     const Position offset = tap_position(window, tap);
     const int64_t start = width.source(0, offset[2]);
     const Range inside = steps_inside(start, width.stride, {0, width.output}, {0, width.input});
+    auto [z, y, x] = output_position(window, pixels.begin);
     for (int64_t row = pixels.begin / width.output; row * width.output < pixels.end; ++row) {
-      const int64_t slice = depth.source(row / height.output, offset[0]);
-      const int64_t line = height.source(row % height.output, offset[1]);
+      const int64_t slice = depth.source(z, offset[0]);
+      const int64_t line = height.source(y, offset[1]);
+      if (++y == height.output) y = 0;
+      if (y == 0) ++z;
       if (!depth.contains(slice) || !height.contains(line)) continue;
       const int64_t from = row * width.output - pixels.begin;
       const int64_t to = (slice * height.input + line) * width.input + start;
@@ -49,6 +55,11 @@ void add_columns(const Window& window, Range pixels, const T* columns, int64_t c
       }
     }
   }
+}
+
+template <class T>
+void add_columns(const Window& window, Range pixels, const T* columns, int64_t count, T* planes) {
+  vectorized([=] { add_each_tap(window, pixels, columns, count, planes); });
 }
 
 /// The input as a [channels, pixels] matrix for each group of each image. float32 is packed here

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "mi/core/vectorized.h"
 #include "mi/ops/operator.h"
 #include "mi/ops/spreading.h"
 #include "mi/ops/window.h"
@@ -24,31 +25,36 @@ void sample_columns(const Call& call, const Arithmetic& math, const kernels::Win
   const int64_t groups = call.attributes().integer("offset_group");
   const int64_t members = x.dim(1) / groups;
 
-  auto* const positions = math.scratch<Position>(block.size());
-  for (int64_t pixel = block.begin; pixel < block.end; ++pixel) {
-    positions[pixel - block.begin] = output_position(window, pixel);
+  // Where each pixel's window starts.
+  const int64_t count = block.size();
+  auto* const origins = math.scratch<double>(rank * count);
+  for (int64_t pixel = 0; pixel < count; ++pixel) {
+    const Position position = output_position(window, block.begin + pixel);
+    for (int64_t i = 0, axis = 3 - rank; i < rank; ++i, ++axis) {
+      origins[i * count + pixel] = static_cast<double>(window.axes[axis].source(position[axis], 0));
+    }
   }
 
   for (int64_t group = 0; group < groups; ++group) {
     const Workspace::Scope scope(math.resources().workspace);
-    Sampler<T> sampler(math, {}, spatial_dims(x.shape()), taps * block.size());
+    const SamplePoints<T> points(math, taps * count, rank);
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t field = (batch * groups + group) * taps + tap;
-      const Position in_kernel = tap_position(window, tap);
-      for (int64_t pixel = block.begin; pixel < block.end; ++pixel) {
-        const Position& position = positions[pixel - block.begin];
-        std::array<double, 3> point{};
-        for (int64_t i = 0; i < rank; ++i) {
-          const int64_t axis = 3 - rank + i;
-          point[i] = window.axes[axis].source(position[axis], in_kernel[axis]) +
-                     double{offsets[(field * rank + i) * pixels + pixel]};
-        }
-        sampler.add_point(point, mask ? mask[field * pixels + pixel] : 1);
+      for (int64_t i = 0, axis = 3 - rank; i < rank; ++i, ++axis) {
+        const auto shift =
+            static_cast<double>(tap_position(window, tap)[axis] * window.axes[axis].dilation);
+        const double* const origin = origins + i * count;
+        const T* const offset = offsets + (field * rank + i) * pixels + block.begin;
+        double* const place = points.coordinates[i] + tap * count;
+        vectorized_for(
+            count, [=](int64_t pixel) { place[pixel] = origin[pixel] + shift + offset[pixel]; });
       }
+      if (mask) std::copy_n(mask + field * pixels + block.begin, count, points.gains + tap * count);
     }
+    const Sampler<T> sampler(math, {}, spatial_dims(x.shape()), points);
     const int64_t channel = group * members;
     sampler.sample(x.data<T>() + (batch * x.dim(1) + channel) * window.input_pixels(), members,
-                   columns + channel * taps * block.size(), taps * block.size());
+                   columns + channel * taps * count, taps * count);
   }
 }
 

@@ -48,15 +48,14 @@ Status grid_sample(Call& call) {
     const int64_t batch = task / blocks;
     const int64_t first = task % blocks * block_size;
     const int64_t count = std::min(block_size, points - first);
-    Sampler<T> sampler(math, how, image, count);
-    for (int64_t point = first; point < first + count; ++point) {
-      const T* reversed = grid + (batch * points + point) * rank;
-      std::array<double, 3> coordinates{};
-      for (int64_t axis = 0; axis < rank; ++axis) {
-        coordinates[axis] = in_pixels(reversed[rank - 1 - axis], image[axis], how.align_corners);
+    const SamplePoints<T> places(math, count, rank);
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      const T* given = grid + (batch * points + first) * rank + (rank - 1 - axis);
+      for (int64_t i = 0; i < count; ++i) {
+        places.coordinates[axis][i] = in_pixels(given[i * rank], image[axis], how.align_corners);
       }
-      sampler.add_point(coordinates);
     }
+    const Sampler<T> sampler(math, how, image, places);
     const int64_t plane = batch * channels;
     sampler.sample(x.data<T>() + plane * pixels, channels,
                    y.mutable_data<T>() + plane * points + first, points);

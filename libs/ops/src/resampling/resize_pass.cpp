@@ -5,6 +5,9 @@
 #include <functional>
 #include <numeric>
 
+#include "mi/core/vectorized.h"
+#include "mi/kernels/strided_copy.h"
+
 namespace mi {
 namespace {
 
@@ -38,6 +41,26 @@ void double_floats(const ResizePass& pass, ThreadPool& pool) {
       y[2 * i] = y[2 * i + 1] = x[i];
     }
   });
+}
+
+/// The step of a pass that takes evenly spaced pixels along the last axis, or zero.
+int64_t even_step(const ResizePass& pass) {
+  const auto& sources = pass.table.sources;
+  if (pass.inner != 1 || pass.output < 2 || sources[0] == ResizeTable::outside) return 0;
+  const int64_t step = sources[1] - sources[0];
+  const auto is_uneven = [=](int64_t a, int64_t b) { return b - a != step; };
+  return step > 0 && std::ranges::adjacent_find(sources, is_uneven) == sources.end() ? step : 0;
+}
+
+void pick_evenly(const ResizePass& pass, int64_t step, Call& call) {
+  const int64_t size = size_of(pass.y.dtype());
+  kernels::copy({.shape = {pass.y.size() / pass.output, pass.output},
+                 .element_size = size,
+                 .source = pass.x.data() + pass.table.sources[0] * size,
+                 .source_strides = {pass.input, step},
+                 .destination = pass.y.mutable_data(),
+                 .destination_strides = {pass.output, 1}},
+                call.kernels(), call.pool());
 }
 
 template <size_t size>
@@ -78,13 +101,9 @@ void blend_rows(const T* x, const int64_t* sources, const T* weights, int64_t ta
     const auto pair = [=](int64_t i) { return a[i] * a_weight + b[i] * b_weight; };
     // Two loops, since a choice within one would keep the compiler from vectorising it.
     if (tap == 0) {
-      for (int64_t i = 0; i < inner; ++i) {
-        y[i] = pair(i);
-      }
+      vectorized_for(inner, [=](int64_t i) { y[i] = pair(i); });
     } else {
-      for (int64_t i = 0; i < inner; ++i) {
-        y[i] += pair(i);
-      }
+      vectorized_for(inner, [=](int64_t i) { y[i] += pair(i); });
     }
   }
 }
@@ -136,6 +155,7 @@ void resize_along_axis(const ResizePass& pass, Call& call) {
     return single ? interpolate<float>(pass, call) : interpolate<double>(pass, call);
   }
   if (doubles_floats(pass)) return double_floats(pass, call.pool());
+  if (const int64_t step = even_step(pass)) return pick_evenly(pass, step, call);
   switch (size_of(pass.y.dtype())) {
     case 1: return pick_nearest<1>(pass, call.pool());
     case 2: return pick_nearest<2>(pass, call.pool());

@@ -79,12 +79,28 @@ struct InnerTaps {
 
 template <class T>
 Sampler<T>::Sampler(const Arithmetic& math, Sampling how, std::span<const int64_t> image,
-                    int64_t points)
+                    const SamplePoints<T>& points)
     : how_(how),
       image_(image),
-      terms_(math.scratch<Term>(points * std::lround(std::pow(taps_of(how.filter), image.size())))),
-      starts_(math.scratch<int64_t>(points + 1)) {
+      listed_(math.scratch<int64_t>(points.count)),
+      terms_(math.scratch<Term>(points.count *
+                                std::lround(std::pow(taps_of(how.filter), image.size())))),
+      starts_(math.scratch<int64_t>(points.count + 1)) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (how.filter == Filter::linear && BilinearPoints::suit(image))
+      bilinear_.emplace(math, image, points.count, points.coordinates[0], points.coordinates[1],
+                        points.gains);
+  }
   starts_[0] = 0;
+  for (int64_t point = 0; point < points.count; ++point) {
+    if (bilinear_ && bilinear_->serves(point)) continue;
+    std::array<double, 3> coordinates{};
+    for (size_t axis = 0; axis < image.size(); ++axis) {
+      coordinates[axis] = points.coordinates[axis][point];
+    }
+    listed_[points_] = point;
+    add_point(coordinates, points.gains[point]);
+  }
 }
 
 template <class T>
@@ -144,6 +160,11 @@ template <class T>
 void Sampler<T>::sample(const T* planes, int64_t count, T* samples, int64_t row_stride) const {
   const int64_t pixels = Shape(image_).element_count();
   for (int64_t first = 0; first < count; first += PlaneSet<T>::size) {
+    if constexpr (std::is_same_v<T, float>) {
+      for (int64_t i = first; bilinear_ && i < std::min(first + PlaneSet<T>::size, count); ++i) {
+        bilinear_->sample(planes + i * pixels, samples + i * row_stride);
+      }
+    }
     const PlaneSet<const T> x(planes, pixels, first, count);
     const PlaneSet<T> y(samples, row_stride, first, count);
     for (int64_t point = 0; point < points_; ++point) {
@@ -151,7 +172,7 @@ void Sampler<T>::sample(const T* planes, int64_t count, T* samples, int64_t row_
       for (int64_t i = starts_[point]; i < starts_[point + 1]; ++i) {
         totals += x.load(terms_[i].offset) * terms_[i].weight;
       }
-      y.store(point, totals);
+      y.store(listed_[point], totals);
     }
   }
 }

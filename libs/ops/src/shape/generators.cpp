@@ -111,10 +111,10 @@ Status forward_range(Call& call) {
     using kernels::Binary;
     const T start = *call.input(0).data<T>();
     const T delta = *call.input(2).data<T>();
-    int64_t steps = 0;
-    for (T& y : call.output(0).mutable_values<T>()) {
-      y = combined<Binary::add>(start, combined<Binary::multiply>(static_cast<T>(steps++), delta));
-    }
+    T* const y = call.output(0).mutable_data<T>();
+    vectorized_for(call.output(0).size(), [=](int64_t i) {
+      y[i] = combined<Binary::add>(start, combined<Binary::multiply>(static_cast<T>(i), delta));
+    });
     return Status();
   });
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "elementwise/elementary.h"
 #include "mi/core/convert.h"
 #include "mi/ops/operator.h"
 #include "signal/lengths.h"
@@ -32,10 +33,13 @@ Status cosine_window(Call& call, double a0, double a1, double a2) {
   const std::span<double> window = call.scratch<double>(call.output(0).size());
   const size_t period = window.size() - (call.attributes().flag("periodic") ? 0 : 1);
   for (size_t i = 0; i < window.size(); ++i) {
-    const double angle =
-        2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(period);
     // A symmetric window of one sample is its own peak.
-    window[i] = period == 0 ? 1 : a0 - a1 * std::cos(angle) + a2 * std::cos(2 * angle);
+    const double turns = period == 0 ? 0.5 : static_cast<double>(i) / static_cast<double>(period);
+    window[i] = 2 * std::numbers::pi * turns;
+  }
+  apply(Elementary::cos, window.data(), window.data(), std::ssize(window));
+  for (double& value : window) {
+    value = a0 - a1 * value + a2 * (2 * value * value - 1);
   }
   store(window, call.output(0));
   return {};

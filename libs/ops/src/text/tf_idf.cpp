@@ -13,7 +13,7 @@ class Ngrams {
   static constexpr int64_t root = 0;
   static constexpr int64_t none = -1;
 
-  explicit Ngrams(const Tensor& pool) : tokens_(pool) {}
+  explicit Ngrams(const Tensor& pool) : tokens_(pool), first_edges_(pool.size(), none) {}
 
   /// Numbers the tokens, as `extend` needs them.
   const KeyIndex& tokens() const { return tokens_; }
@@ -22,16 +22,23 @@ class Ngrams {
   void add(int64_t first, int64_t length, int64_t column) {
     int64_t prefix = root;
     for (int64_t i = first; i < first + length; ++i) {
-      const auto [edge, is_new] =
-          edges_.try_emplace(key_of(prefix, tokens_.find(tokens_.keys(), i)), std::ssize(columns_));
-      if (is_new) columns_.push_back(none);
-      prefix = edge->second;
+      const int64_t token = tokens_.find(tokens_.keys(), i);
+      int64_t& longer = prefix == root
+                            ? first_edges_[token]
+                            : edges_.try_emplace(key_of(prefix, token), none).first->second;
+      if (longer == none) {
+        longer = std::ssize(columns_);
+        columns_.push_back(none);
+      }
+      prefix = longer;
     }
     columns_[prefix] = column;
   }
 
   int64_t extend(int64_t prefix, int64_t token) const {
-    const auto edge = token == KeyIndex::absent ? edges_.end() : edges_.find(key_of(prefix, token));
+    if (token == KeyIndex::absent) return none;
+    if (prefix == root) return first_edges_[token];
+    const auto edge = edges_.find(key_of(prefix, token));
     return edge == edges_.end() ? none : edge->second;
   }
 
@@ -44,6 +51,8 @@ class Ngrams {
   }
 
   KeyIndex tokens_;
+  /// Those from the root, for each token.
+  std::vector<int64_t> first_edges_;
   std::unordered_map<int64_t, int64_t> edges_;
   std::vector<int64_t> columns_ = {none};
 };
@@ -95,13 +104,17 @@ Result<Prepared> prepare_ngrams(const Preparation& node) {
   return ngrams;
 }
 
-void count_ngrams(const Ngrams& ngrams, const Attributes& attributes,
-                  std::span<const int64_t> tokens, float* counts) {
+struct NgramLimits {
+  int64_t shortest;
+  int64_t longest;
+  int64_t most_skipped;
+};
+
+void count_ngrams(const Ngrams& ngrams, const NgramLimits& limits, std::span<const int64_t> tokens,
+                  float* counts) {
   const int64_t size = std::ssize(tokens);
-  const int64_t shortest = attributes.integer("min_gram_length");
-  const int64_t longest = attributes.integer("max_gram_length");
-  const int64_t most_skipped =
-      longest > 1 ? std::min(attributes.integer("max_skip_count"), size) : 0;
+  const auto [shortest, longest, skips] = limits;
+  const int64_t most_skipped = longest > 1 ? std::min(skips, size) : 0;
   for (int64_t skipped = 0; skipped <= most_skipped; ++skipped) {
     for (int64_t start = 0; start < size; ++start) {
       int64_t prefix = Ngrams::root;
@@ -125,22 +138,27 @@ Status tf_idf(Call& call) {
   const std::string_view mode = call.attributes().text("mode");
   const std::span<const float> weights =
       mode == "TF" ? std::span<float>() : call.attributes().reals("weights");
-  const std::span<int64_t> tokens = call.scratch<int64_t>(x.dim(-1));
-  for (int64_t row = 0; row < y.size() / y.dim(-1); ++row) {
-    for (int64_t i = 0; i < x.dim(-1); ++i) {
-      tokens[i] = ngrams.tokens().find(x, row * x.dim(-1) + i);
-    }
-    const std::span<float> counts = y.mutable_values<float>().subspan(row * y.dim(-1), y.dim(-1));
-    std::ranges::fill(counts, 0.0F);
-    count_ngrams(ngrams, call.attributes(), tokens, counts.data());
-    if (mode == "IDF") {
-      std::ranges::replace_if(
-          counts, [](float count) { return count > 1; }, 1.0F);
-    }
-    // ONNX's text orders the weights like the pool, but its reference implementation, onnxruntime
-    // and the converters order them like the output.
-    std::ranges::transform(counts, weights, counts.begin(), std::multiplies());
-  }
+  const NgramLimits limits{call.attributes().integer("min_gram_length"),
+                           call.attributes().integer("max_gram_length"),
+                           call.attributes().integer("max_skip_count")};
+  const std::span<const int64_t> tokens = ngrams.tokens().find_all(call, x);
+  const int64_t length = x.dim(-1);
+  call.pool().for_ranges(
+      y.size() / y.dim(-1), 16 * length + y.dim(-1), [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; ++row) {
+          const std::span<float> counts =
+              y.mutable_values<float>().subspan(row * y.dim(-1), y.dim(-1));
+          std::ranges::fill(counts, 0.0F);
+          count_ngrams(ngrams, limits, tokens.subspan(row * length, length), counts.data());
+          if (mode == "IDF") {
+            std::ranges::replace_if(
+                counts, [](float count) { return count > 1; }, 1.0F);
+          }
+          // ONNX's text orders the weights like the pool, but its reference implementation,
+          // onnxruntime and the converters order them like the output.
+          std::ranges::transform(counts, weights, counts.begin(), std::multiplies());
+        }
+      });
   return {};
 }
 

@@ -80,17 +80,19 @@ bool vectorized_all(int64_t count, Predicate holds) {
   });
 }
 
-/// The unsigned integer that is as large as a type of 4 or 8 bytes.
+/// The unsigned integer that is as large as a type of 1, 4 or 8 bytes.
 template <class T>
-using BitsOf = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+using BitsOf = std::conditional_t<sizeof(T) == 1, uint8_t,
+                                  std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
 
 /// `condition ? a : b` on the bits. GCC turns the plain form into a branch around the arithmetic,
 /// which it then cannot vectorise.
 template <class T>
 T blend(bool condition, T a, std::type_identity_t<T> b) {
   const BitsOf<T> mask = BitsOf<T>{0} - condition;
-  return std::bit_cast<T>((std::bit_cast<BitsOf<T>>(a) & mask) |
-                          (std::bit_cast<BitsOf<T>>(b) & ~mask));
+  const BitsOf<T> chosen =
+      (std::bit_cast<BitsOf<T>>(a) & mask) | (std::bit_cast<BitsOf<T>>(b) & ~mask);
+  return std::bit_cast<T>(chosen);
 }
 
 }  // namespace mi

@@ -31,12 +31,13 @@ template <class Isa>
   }
 }
 
-/// Takes one vector of channels of a patch's sums through the check and the epilogue.
-template <class Isa, int outputs>
+/// Takes one vector of channels of a patch's sums through the check and the epilogue. The patch is
+/// a square of outputs, or one line of them.
+template <class Isa, int outputs, int lines = outputs>
 class WinogradFinisher {
  public:
   using V = Vec<Isa>;
-  using Patch = std::array<V, outputs * outputs>;
+  using Patch = std::array<V, lines * outputs>;
 
   /// `squares` is of the sums at the points, as far as they reach the outputs.
   template <class Lanes>
@@ -54,7 +55,7 @@ class WinogradFinisher {
     };
     Patch needs;
     unsigned doubts = 0;
-    for (int i = 0; i < outputs * outputs; ++i) {
+    for (int i = 0; i < lines * outputs; ++i) {
       if (described.pixels[i] < 0) continue;
       const V addend = addend_of(i);
       const V missing = needed - Maths<Isa>::abs(addend);
@@ -64,7 +65,7 @@ class WinogradFinisher {
       doubts |= unsigned{!suffices<Isa>(shown, missing)} << i;
     }
     if (doubts != 0) settle_outputs(described, channel, doubts, needs, sums);
-    for (int i = 0; i < outputs * outputs; ++i) {
+    for (int i = 0; i < lines * outputs; ++i) {
       if (described.pixels[i] < 0) continue;
       lanes.store(output + described.pixels[i] + channel,
                   clamp<Isa>(sums[i] + bias + addend_of(i), low, high));
@@ -73,6 +74,7 @@ class WinogradFinisher {
 
  private:
   static constexpr int side = outputs + 2;
+  static constexpr int most_taps = lines == 1 ? LineWinogradMethod::most_taps : 9;
 
   /// Errors follow the partial sums at the points. Where terms pile up, the final sums show how
   /// large those were; where they cancel, the largest input times the norm of the weights does.
@@ -85,8 +87,13 @@ class WinogradFinisher {
                     sum_roundings * size_per_rounding * of_sums);
   }
 
+  MI_INLINE static int taps_of(const WinogradOutput& described) {
+    return lines == 1 ? described.filter.taps : most_taps;
+  }
+
   /// The pixel under one tap of an output's window.
   MI_INLINE static const float* pixel_of(const WinogradOutput& described, int number, int tap) {
+    if constexpr (lines == 1) return described.patch->pixels[number + tap];
     return described.patch
         ->pixels[(number / outputs + tap / 3) * side + number % outputs + tap % 3];
   }
@@ -95,19 +102,21 @@ class WinogradFinisher {
   [[gnu::noinline, gnu::flatten]] static void settle_outputs(const WinogradOutput& described,
                                                              int64_t channel, unsigned doubts,
                                                              const Patch& needs, Patch& sums) {
-    const auto& [panels, channels, parts, squares] = described.filter;
-    const int64_t rows = 9 * (parts == 1 ? channels : channels / 2);
+    const int64_t channels = described.filter.input_channels;
+    const int parts = described.filter.parts;
+    const int taps = taps_of(described);
+    const int64_t rows = taps * (parts == 1 ? channels : channels / 2);
     const int64_t lane = channel % panel_width;
-    const float* const weights = panels + (channel - lane) * rows + lane;
+    const float* const weights = described.filter.panels + (channel - lane) * rows + lane;
     if (parts == 1) doubts = doubts_after_middle_tap(described, weights, doubts, needs);
     for (; doubts != 0; doubts &= doubts - 1) {
       const int i = std::countr_zero(doubts);
-      std::array<const float*, 9> window;
-      MI_UNROLL
-      for (int tap = 0; tap < 9; ++tap) {
+      std::array<const float*, most_taps> window;
+      _Pragma("GCC unroll 9") for (int tap = 0; tap < taps; ++tap) {
         window[tap] = pixel_of(described, i, tap);
       }
-      sums[i] = settle<Isa>({window, channels, weights, panel_width, parts}, sums[i], needs[i]);
+      sums[i] = settle<Isa>({std::span(window).first(taps), channels, weights, panel_width, parts},
+                            sums[i], needs[i]);
     }
   }
 
@@ -116,7 +125,7 @@ class WinogradFinisher {
   MI_INLINE static unsigned doubts_after_middle_tap(const WinogradOutput& described,
                                                     const float* weights, unsigned doubts,
                                                     const Patch& needs) {
-    constexpr int middle = 4;
+    const int middle = taps_of(described) / 2;
     constexpr int terms = Isa::registers / 2;
     const int64_t channels = described.filter.input_channels;
     Patch sizes;

@@ -23,7 +23,9 @@ class WinogradProducts {
                 std::span<const float> upcoming);
 
   /// Of the columns that were multiplied last.
-  WinogradFilter filter() const { return {panel_of(first_column_), channels(), parts(), squares_}; }
+  WinogradFilter filter() const {
+    return {panel_of(first_column_), channels(), 9, parts(), squares_};
+  }
 
  private:
   /// The weights of the chunk and the columns at hand, for several taps or points.

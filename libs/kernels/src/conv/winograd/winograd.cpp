@@ -181,7 +181,7 @@ class alignas(buffer_alignment) Worker {
 void convolve_winograd(const Routines& routines, const WinogradOperands& operands,
                        const Convolution& problem, const WinogradMethod& method,
                        const Resources& resources) {
-  const WinogradBlocking blocking(routines, operands, problem, method);
+  const WinogradBlocking blocking(routines, operands, problem, method, resources.pool.size());
   const int64_t channels = problem.filter.input_channels;
   const int64_t images = std::max<int64_t>(std::ssize(operands.padding), 1);
   const auto padding = resources.workspace.take<float>(images * channels);

@@ -36,6 +36,7 @@ struct WinogradFilter {
   /// [panel][tap][input channel / parts][16]
   const float* panels;
   int64_t input_channels;
+  int taps;
   int parts;
   /// For each output channel, the sum of its weights' squares. Zero only if they all are.
   const float* squares;
@@ -102,5 +103,24 @@ struct WinogradMethod {
 
 /// F(2x2, 3x3) and F(4x4, 3x3).
 using WinogradMethods = std::array<WinogradMethod, 2>;
+
+/// F(4, 4), for a window along one axis. A longer filter is cut into pieces of four taps, which
+/// meet the transformed inputs of the following patches.
+struct LineWinogradMethod {
+  static constexpr int outputs = 4;
+  static constexpr int piece_taps = 4;
+  static constexpr int points = outputs + piece_taps - 1;
+  static constexpr int most_taps = most_winograd_points * most_winograd_points - outputs + 1;
+
+  /// Gives the largest absolute value in the pixels.
+  float (*transform_input)(const float* const* pixels, int64_t channels, float* points,
+                           int64_t point_step);
+  /// Takes `count` taps, and zeros for the rest of a piece.
+  void (*transform_weights)(WinogradTaps, int count, float* points, int64_t point_step);
+  /// Its patch has the pixels under the windows of all four outputs.
+  void (*transform_output)(const WinogradOutput&);
+  /// As in `WinogradMethod`.
+  void (*add_squares)(WinogradTaps, float* squares);
+};
 
 }  // namespace mi::kernels

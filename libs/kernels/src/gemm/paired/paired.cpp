@@ -1,5 +1,6 @@
 // The loops around the routines of paired_routines.h.
 #include <algorithm>
+#include <cmath>
 
 #include "epilogue.h"
 #include "gemm/product.h"
@@ -15,7 +16,7 @@ namespace {
 /// do.
 struct Blocking {
   Blocking(const Tuning& tuning, const Product& product, int threads)
-      : k(std::ssize(product.a.run_offsets) * product.a.depth),
+      : k(product.depth()),
         depth(even_part(k, std::min(tuning.block_depth, paired_depth), panel_width)),
         depth_blocks(ceil_div(k, depth)),
         tiles(product.m, paired_rows),
@@ -30,6 +31,13 @@ struct Blocking {
     const int64_t whole = products * slabs.count();
     if (product.m > k * product.n / (k + product.n) && whole % threads != 0 && whole < 4 * threads)
       slabs = EvenParts(tiles.count(), ceil_div(slabs.size(0), 2));
+    // Each thread stages its rows and its columns, which costs least if its share of C is square.
+    const int64_t sharing = ceil_div(threads, products);
+    const auto square = static_cast<int64_t>(
+        std::sqrt(static_cast<double>(sharing * product.m) / static_cast<double>(product.n)));
+    const int64_t wanted = std::max(square, ceil_div(sharing, strips.count()));
+    if (wanted > slabs.count())
+      slabs = EvenParts(tiles.count(), std::max<int64_t>(ceil_div(tiles.count(), wanted), 2));
     if (threads > 1 && products * slabs.count() < 8 * threads)
       ranges = std::min(strips.count(), ceil_div(8 * threads, products * slabs.count()));
   }
@@ -274,7 +282,7 @@ class alignas(buffer_alignment) Worker {
 }  // namespace
 
 bool suits_pairing(const Routines& routines, const Product& product) {
-  const int64_t k = std::ssize(product.a.run_offsets) * product.a.depth;
+  const int64_t k = product.depth();
   // Staging B costs about ten rows of the product, staging A ten columns, and undoing both ten
   // steps of k.
   const auto share = [](int64_t size) { return 10 / static_cast<float>(size); };

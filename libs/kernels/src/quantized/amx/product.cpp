@@ -36,7 +36,7 @@ int64_t wanted_tasks(const Product& product, int64_t k, int threads) {
 
 struct AmxBlocking {
   AmxBlocking(const Tuning& tuning, const Product& product, int threads)
-      : k(std::ssize(product.a.run_offsets) * product.a.depth),
+      : k(product.depth()),
         stages(!lies_in_lines(product)),
         // An odd number of lines spreads the rows over the sets of the cache.
         a_stride(stages ? (ceil_div(k, amx_size) | 1) * amx_size : product.a.axes[0].step) {
