@@ -106,6 +106,16 @@ TEST_F(Layers, ATransposedConvolutionInManyBandsMeetsEveryPixel) {
   EXPECT_EQ(operators.find("ConvTranspose "), std::string::npos) << operators;
 }
 
+TEST_F(Layers, TheBandsOfALargeTransposedConvolutionAreTasks) {
+  const auto spread = [&](const Shape& image, const Shape& filter, const Attributes& how) {
+    return op("ConvTranspose", {input(image), weight(filter), weight({filter[1]})}, how);
+  };
+  const std::string operators =
+      optimized({spread({2, 1, 801}, {1, 90, 8}, {{"strides", Ints{4}}, {"pads", Ints{500, 9}}}),
+                 spread({1, 1, 77, 22}, {1, 171, 2, 2}, {{"strides", Ints{3, 1}}})});
+  EXPECT_EQ(operators.find("ConvTranspose "), std::string::npos) << operators;
+}
+
 TEST_F(Layers, ChannelsStayLastThroughANormalisationWithItsResidualAndActivation) {
   const ValueId x = conv(input({2, 4, 37, 31}));
   const ValueId first = op("InstanceNormalization", {x, weight({4}), weight({4})});

@@ -2,11 +2,11 @@
 // through each tap, and those rows of channels are added to the pixels that the taps land on.
 
 #include <algorithm>
-#include <utility>
 
 #include "mi/core/arithmetic.h"
 #include "mi/core/vectorized.h"
 #include "mi/kernels/kernel_set.h"
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/operator.h"
 #include "mi/ops/spreading.h"
 #include "mi/ops/window_ranges.h"
@@ -127,38 +127,105 @@ void add_band(Call& call, const Band& band, Range targets) {
                          });
 }
 
+class Bands {
+ public:
+  Bands(Call& call, const kernels::Window& window)
+      : call_(call),
+        window_(window),
+        pixels_(call.input(0).dim(0) * window.output_pixels()),
+        columns_(window.taps() * call.output(0).dim(-1)),
+        size_(std::min(pixels_, std::max(cached_terms / columns_, least_rows))),
+        count_(size_ > 0 ? ceil_div(pixels_, size_) : 0) {}
+
+  void run() const {
+    if (count_ == 0) return fill_with_bias(call_, {0, outputs()});
+    are_tasks() ? run_side_by_side() : run_in_turn();
+  }
+
+ private:
+  /// A band stays in the cache, unless that would be too few rows to pay for reading the weights.
+  static constexpr int64_t cached_terms = 1 << 16;
+  static constexpr int64_t least_rows = 96;
+
+  int64_t outputs() const { return call_.output(0).size() / call_.output(0).dim(-1); }
+
+  Band band(int64_t number, const float* terms = nullptr) const {
+    return {window_,
+            call_.output(0).dim(-1),
+            {number * size_, std::min(pixels_, (number + 1) * size_)},
+            terms};
+  }
+
+  Range targets(int64_t number) const {
+    const Band own = band(number);
+    return {own.reach(own.pixels.begin).begin, own.reach(own.pixels.end - 1).end};
+  }
+
+  /// Whether there are enough bands to share, and no band reaches the outputs of the next but one.
+  bool are_tasks() const {
+    constexpr int64_t least_bands = 16;
+    for (int64_t number = 2; number < count_; ++number) {
+      if (targets(number - 2).end > targets(number).begin) return false;
+    }
+    return count_ >= least_bands;
+  }
+
+  /// The bias is written to `unfilled` just ahead of the sums, so that it is in the cache for them.
+  void add(const Arithmetic& math, int64_t number, Range unfilled) const {
+    const Workspace::Scope scope(math.resources().workspace);
+    const int64_t inputs = call_.input(0).dim(-1);
+    auto* const terms = math.scratch<float>(size_ * columns_);
+    const Band own = band(number, terms);
+    math.multiply(
+        GemmOf<float>{.m = own.pixels.size(),
+                      .n = columns_,
+                      .k = inputs,
+                      .a = {call_.input(0).data<float>() + own.pixels.begin * inputs, inputs},
+                      .b = {call_.input(1).data<float>(), 0, kernels::Layout::panels},
+                      .c = terms,
+                      .c_stride = columns_});
+    fill_with_bias(call_, unfilled);
+    if (targets(number).size() > 0) add_band(call_, own, targets(number));
+  }
+
+  /// The threads share each band.
+  void run_in_turn() const {
+    for (int64_t number = 0; number < count_; ++number) {
+      add(Arithmetic(call_), number,
+          {number > 0 ? targets(number - 1).end : 0,
+           number + 1 < count_ ? targets(number).end : outputs()});
+    }
+  }
+
+  /// Each band is a task. The even ones go first, and the odd ones fill what lies between those.
+  void run_side_by_side() const {
+    const Arithmetic all(call_);
+    all.for_each_task(ceil_div(count_, 2), cached_terms, [&](int64_t task, const Arithmetic& math) {
+      const int64_t even = 2 * task;
+      add(math, even,
+          {even > 0 ? targets(even).begin : 0, even + 1 < count_ ? targets(even).end : outputs()});
+    });
+    all.for_each_task(count_ / 2, cached_terms, [&](int64_t task, const Arithmetic& math) {
+      const int64_t odd = 2 * task + 1;
+      add(math, odd, {targets(odd - 1).end, odd + 1 < count_ ? targets(odd + 1).begin : outputs()});
+    });
+  }
+
+  Call& call_;
+  const kernels::Window& window_;
+  int64_t pixels_;
+  int64_t columns_;
+  /// Pixels in a band.
+  int64_t size_;
+  int64_t count_;
+};
+
 Status forward(Call& call) {
-  const Tensor& x = call.input(0);
-  const Tensor& y = call.output(0);
   const std::span<const int64_t> kernel = call.attributes().integers("kernel_shape");
   const kernels::Window window =
-      spread_window(call.attributes(), x.shape().dims().subspan(1, kernel.size()), kernel,
-                    y.shape().dims().subspan(1, kernel.size()));
-  const int64_t pixels = x.dim(0) * window.output_pixels();
-  const int64_t inputs = x.dim(-1);
-  const int64_t columns = window.taps() * y.dim(-1);
-  // A band stays in the cache, unless that would be too few rows to pay for reading the weights.
-  const int64_t band = std::min(pixels, std::max<int64_t>((1 << 16) / columns, 96));
-  float* const contributions = call.scratch<float>(band * columns).data();
-
-  // The bias is written just ahead of the sums, so that it is still in the cache for them.
-  int64_t filled = 0;
-  for (int64_t first = 0; first < pixels; first += band) {
-    const Range rows = {first, std::min(pixels, first + band)};
-    call.kernels().gemm({.m = rows.size(),
-                         .n = columns,
-                         .k = inputs,
-                         .a = {x.data<float>() + first * inputs, inputs},
-                         .b = {call.input(1).data<float>(), 0, kernels::Layout::panels},
-                         .c = contributions,
-                         .c_stride = columns},
-                        call.resources());
-    const Band terms{window, y.dim(-1), rows, contributions};
-    const Range targets = {terms.reach(rows.begin).begin, terms.reach(rows.end - 1).end};
-    fill_with_bias(call, {std::exchange(filled, targets.end), targets.end});
-    if (targets.size() > 0) add_band(call, terms, targets);
-  }
-  fill_with_bias(call, {filled, y.size() / y.dim(-1)});
+      spread_window(call.attributes(), call.input(0).shape().dims().subspan(1, kernel.size()),
+                    kernel, call.output(0).shape().dims().subspan(1, kernel.size()));
+  Bands(call, window).run();
   return {};
 }
 
