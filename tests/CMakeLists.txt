@@ -20,6 +20,7 @@ target_link_libraries(operator_case PUBLIC test_support runtime passes format)
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/api/*.cpp)
 add_library(api_examples OBJECT EXCLUDE_FROM_ALL ${examples})
 target_link_libraries(api_examples PRIVATE driver)
+set_target_properties(api_examples PROPERTIES UNITY_BUILD OFF)
 
 if(TARGET cuda_host_form)
   add_subdirectory(cuda)

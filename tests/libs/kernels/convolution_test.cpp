@@ -82,7 +82,7 @@ TEST_P(WindowKernel, ConvolvesDirectlyWithEveryGeometry) {
 TEST_P(WindowKernel, ConvolvesSignalsByWinogradsMethod) {
   expect_convolution(image({}, axis(205, 7, 1, 3)), 40, 70);
   expect_convolution(image({}, axis(131, 11, 1, 27, 5)), 33, 30, 1, Unary::Kind::tanh);
-  expect_convolution(image(axis(2, 1), axis(130, 33, 1, 0)), 14, 17);
+  expect_convolution(image(axis(2, 1), axis(130, 33, 1, 0)), 16, 17);
   expect_convolution(image(axis(23, 8, 1, 4), axis(7, 1)), 37, 32);
 }
 

@@ -152,8 +152,7 @@ void for_each_line(const Convolution& problem, ThreadPool& pool,
 void convolve_depthwise(const Routines& routines, const Convolution& problem,
                         const Resources& resources) {
   const int64_t channels = problem.filter.input_channels;
-  if (problem.window.axes[2].stride == 1 && are_few_columns(routines, channels))
-    return convolve_flat_lines(routines, problem, resources);
+  if (suits_flat_lines(routines, problem)) return convolve_flat_lines(routines, problem, resources);
   if (const auto routine = line_routine(routines.depthwise, problem.window))
     return convolve_lines(routines, routine, problem, resources.pool);
 

@@ -5,9 +5,12 @@
 #include "conv/methods.h"
 #include "epilogue.h"
 #include "gemm/packed_index.h"
+#include "gemm/product.h"
 
 namespace mi::kernels {
 namespace {
+
+constexpr int64_t piece_floats = 512;
 
 class FlatLines {
  public:
@@ -15,8 +18,8 @@ class FlatLines {
       : routines_(routines),
         problem_(problem),
         channels_(problem.filter.input_channels),
-        piece_(
-            std::min(problem.window.axes[2].output, 512 / channels_ / panel_width * panel_width)),
+        piece_(std::min(problem.window.axes[2].output,
+                        piece_floats / channels_ / panel_width * panel_width)),
         repeated_(workspace.take<float>((problem.filter.taps + 1) * piece_ * channels_).data()) {
     const float* const bias = problem.epilogue.bias;
     for (int64_t tap = 0; tap <= problem.filter.taps; ++tap) {
@@ -82,6 +85,13 @@ class FlatLines {
 };
 
 }  // namespace
+
+bool suits_flat_lines(const Routines& routines, const Convolution& problem) {
+  // Each tap takes a piece's worth of memory.
+  constexpr int64_t most_taps = 1024;
+  return problem.window.axes[2].stride == 1 && problem.filter.taps <= most_taps &&
+         are_few_columns(routines, problem.filter.input_channels);
+}
 
 void convolve_flat_lines(const Routines& routines, const Convolution& problem,
                          const Resources& resources) {

@@ -17,7 +17,8 @@ float saving_by_skipping(const Tiles& tiles, const Convolution& problem);
 void convolve_depthwise(const Routines& routines, const Convolution& problem,
                         const Resources& resources);
 
-/// For a depthwise one of few channels, whose stride along the width is 1.
+/// For a depthwise one.
+bool suits_flat_lines(const Routines& routines, const Convolution& problem);
 void convolve_flat_lines(const Routines& routines, const Convolution& problem,
                          const Resources& resources);
 

@@ -62,8 +62,8 @@ struct Convolution {
   Epilogue epilogue;
 };
 
-/// With this many input channels, a 3x3 convolution of stride 1 may go by Winograd's method. Its
-/// rounding then depends on the size of the image.
+/// With this many input channels, a convolution of stride 1 that is 3x3 or along one axis may go by
+/// Winograd's method. Its rounding then depends on the size of the image.
 inline constexpr int64_t least_winograd_channels = 16;
 
 /// How many floats `pack_filter` writes.

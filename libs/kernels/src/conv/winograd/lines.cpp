@@ -272,7 +272,9 @@ class alignas(buffer_alignment) LineWorker {
 bool suits_line_winograd(const Routines& routines, const Convolution& problem,
                          FunctionRef<float()> direct_cost) {
   const Filter& filter = problem.filter;
-  if (filter.groups != 1 || filter.taps < 3 || filter.taps > Line::most_taps) return false;
+  if (filter.groups != 1 || filter.input_channels < least_winograd_channels || filter.taps < 3 ||
+      filter.taps > Line::most_taps)
+    return false;
   const std::optional<Signal> signal = Signal::of(problem);
   if (!signal || signal->patches() < most_line_patches / 2) return false;
   // The time for each pair of an input and an output channel, in multiply-adds. The transforms'
