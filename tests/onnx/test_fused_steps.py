@@ -90,6 +90,12 @@ def test_expand_depthwise_and_project_go_down_the_image_together(check, window):
     assert check(network, inverted_residual(network, "x", 10, **window)) == ["ConvNHWC"]
 
 
+def test_a_filter_along_one_axis_has_the_same_bits_on_any_thread_count(check):
+    network = Network(x=random_floats(1, 64, 100, 24))
+    tall = network.op("Conv", "x", network.random(64, 64, 7, 1, scale=0.05), pads=[3, 0, 3, 0])
+    assert check(network, network.conv(tall, 64, 16)) == ["ConvNHWC", "ConvNHWC"]
+
+
 def test_a_residual_is_not_overwritten_while_later_bands_need_it(check):
     network = Network(x=random_floats(1, 10, 67, 45))
     x = network.op("Add", inverted_residual(network, "x", 10), "x")

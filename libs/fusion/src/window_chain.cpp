@@ -182,8 +182,10 @@ bool suits_bands(const WindowLayer& layer) {
   const kernels::WindowAxis& height = layer.height();
   const bool meets_image = height.source(0, height.kernel - 1) >= 0 &&
                            height.source(height.output - 1, 0) < height.input;
-  // Winograd's method would transform its weights for each band.
-  const bool is_for_winograd = layer.filter.taps == 9 && layer.filter.groups == 1 &&
+  // Winograd's methods would transform their weights for each band, and round by where it starts.
+  const int64_t taps = layer.filter.taps;
+  const bool is_along_one_axis = taps >= 3 && (height.kernel == 1 || height.kernel == taps);
+  const bool is_for_winograd = (taps == 9 || is_along_one_axis) && layer.filter.groups == 1 &&
                                height.stride == 1 &&
                                layer.filter.input_channels >= kernels::least_winograd_channels;
   // A product this large is bound by arithmetic.

@@ -82,7 +82,7 @@ bool goes_first(const Graph& graph, const Match& match, ValueId part) {
 }
 
 /// Resize(Conv(x, weight, bias)) for Resize(x).
-ValueId convolve_then_resize(Rewriter& rewriter, const Node resize, ValueId weight, ValueId bias) {
+ValueId convolve_then_resize(Rewriter& rewriter, const Node& resize, ValueId weight, ValueId bias) {
   std::vector<ValueId> inputs = resize.inputs;
   Attributes attributes = resize.attributes;
   if (!is_given(rewriter.graph(), resize.input(resize_scales))) {

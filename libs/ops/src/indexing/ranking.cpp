@@ -1,5 +1,6 @@
 // The operators that find where the largest or smallest elements are.
 #include <algorithm>
+#include <optional>
 
 #include "elementwise/combine.h"
 #include "indexing/order_keys.h"
@@ -115,7 +116,11 @@ class Shortlist {
 
   Shortlist(Candidate* storage, int64_t k) : first_(storage), end_(storage), k_(k) {}
 
-  [[gnu::always_inline]] void offer(uint64_t key, int64_t index) {
+  /// Whether it has `k`, so that an offer has to beat the one with the `worst_index`.
+  bool has_limit() const { return has_limit_; }
+  int64_t worst_index() const { return first_[k_ - 1].second; }
+
+  void offer(uint64_t key, int64_t index) {
     if (key >= limit_ && has_limit_) return;
     if (k_ <= most_kept_in_order) return insert({key, index});
     *end_++ = {key, index};
@@ -159,18 +164,41 @@ class Shortlist {
 };
 
 /// A value that at least `k` elements of a line are as good as: the worst of the best ones in `k`
-/// parts. Few are better, so it spares most offers. It may be NaN, which rules out nothing.
+/// parts. Few are better. It may be NaN, which rules out nothing.
 template <class T>
 T bound_of_top(const Combiner& best_of, const T* line, int64_t length, int64_t k) {
+  const auto worse =
+      best_of.function == Binary::max ? combined<Binary::min, T> : combined<Binary::max, T>;
   T bound{};
   for (int64_t part = 0; part < k; ++part) {
     T best{};
     best_of.fold(line + part * (length / k), length / k, &best);
-    bound = part == 0                         ? best
-            : best_of.function == Binary::max ? combined<Binary::min>(bound, best)
-                                              : combined<Binary::max>(bound, best);
+    bound = part == 0 ? best : worse(bound, best);
   }
   return bound;
+}
+
+/// Offers the elements of a line that may be among the best. Most cost only one comparison.
+template <bool largest, class T>
+void offer_line(const T* line, int64_t length, int64_t step, std::optional<T> bound,
+                Shortlist& shortlist) {
+  const auto offer = [&](int64_t index) {
+    const uint64_t key = order_key(line[index * step]);
+    shortlist.offer(largest ? ~key : key, index);
+  };
+  int64_t index = 0;
+  for (; index < length && !shortlist.has_limit(); ++index) {
+    if (!bound || !(largest ? line[index * step] < *bound : line[index * step] > *bound))
+      offer(index);
+  }
+  while (index < length) {
+    const T worst = line[shortlist.worst_index() * step];
+    while (index < length &&
+           (largest ? line[index * step] <= worst : line[index * step] >= worst)) {
+      ++index;
+    }
+    if (index < length) offer(index++);
+  }
 }
 
 template <class T>
@@ -181,7 +209,6 @@ void find_top(Call& call) {
   const int64_t lines = layout[0] * columns;
   const int64_t k = call.output(0).dim(axis_of(call));
   const bool largest = call.attributes().flag("largest");
-  const uint64_t flip = largest ? ~uint64_t{0} : 0;
   const Combiner best_of{call.kernels(), largest ? Binary::max : Binary::min, data_type_of<T>};
   const bool is_bounded = columns == 1 && length >= 32 * k;
   const int64_t capacity = Shortlist::capacity(k);
@@ -192,12 +219,10 @@ void find_top(Call& call) {
     for (int64_t i = task * group; i < std::min(lines, (task + 1) * group); ++i) {
       const T* line = call.input(0).data<T>() + i / columns * length * columns + i % columns;
       Shortlist shortlist(&storage[worker * capacity], k);
-      const T bound = is_bounded ? bound_of_top(best_of, line, length, k) : T{};
-      for (int64_t index = 0; index < length; ++index) {
-        const T value = line[index * columns];
-        if (is_bounded && (largest ? value < bound : value > bound)) continue;
-        shortlist.offer(order_key(value) ^ flip, index);
-      }
+      const auto bound =
+          is_bounded ? std::optional(bound_of_top(best_of, line, length, k)) : std::nullopt;
+      (largest ? offer_line<true, T> : offer_line<false, T>)(line, length, columns, bound,
+                                                             shortlist);
       int64_t place = i / columns * k * columns + i % columns;
       for (const Candidate& winner : shortlist.sorted()) {
         call.output(0).mutable_data<T>()[place] = line[winner.second * columns];

@@ -116,7 +116,7 @@ void SvmKernel::compare_distances(const Arithmetic& math, const float* x, int64_
   math.exp(values, rows * count_);
 }
 
-// In float32, which adds about as much error as the rounding of the vectors in the file has.
+// In float32, like any other product of float32 operands.
 void SvmKernel::compare_products(const Arithmetic& math, const float* x, int64_t rows,
                                  double* values) const {
   auto* const products = math.scratch<float>(rows * stride_);

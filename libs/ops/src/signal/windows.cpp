@@ -33,13 +33,13 @@ Status cosine_window(Call& call, double a0, double a1, double a2) {
   const std::span<double> window = call.scratch<double>(call.output(0).size());
   const size_t period = window.size() - (call.attributes().flag("periodic") ? 0 : 1);
   for (size_t i = 0; i < window.size(); ++i) {
-    // A symmetric window of one sample is its own peak.
-    const double turns = period == 0 ? 0.5 : static_cast<double>(i) / static_cast<double>(period);
-    window[i] = 2 * std::numbers::pi * turns;
+    window[i] = 2 * std::numbers::pi * static_cast<double>(i) /
+                static_cast<double>(std::max<size_t>(period, 1));
   }
   apply(Elementary::cos, window.data(), window.data(), std::ssize(window));
   for (double& value : window) {
-    value = a0 - a1 * value + a2 * (2 * value * value - 1);
+    // A symmetric window of one sample is its own peak.
+    value = period == 0 ? 1 : a0 - a1 * value + a2 * (2 * value * value - 1);
   }
   store(window, call.output(0));
   return {};
