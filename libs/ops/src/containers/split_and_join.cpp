@@ -2,6 +2,7 @@
 
 #include "containers/members.h"
 #include "containers/slices.h"
+#include "mi/core/arithmetic.h"
 
 namespace mi {
 namespace {
@@ -40,19 +41,43 @@ Status infer_split(Inference& node) {
   return {};
 }
 
+/// Small parts share allocations. Those are small too, since one part keeps its neighbours alive.
+class PartMemory {
+ public:
+  Result<Tensor> take(DataType dtype, const Shape& shape) {
+    const int64_t bytes = round_up(shape.element_count() * size_of(dtype), buffer_alignment);
+    if (bytes == 0 || bytes > shared_bytes / 4) return Tensor::allocate(dtype, shape);
+    if (bytes > left_) {
+      MI_ASSIGN(const Tensor room, Tensor::allocate(DataType::uint8, {shared_bytes}));
+      shared_ = std::make_shared<Tensor>(room);
+      left_ = shared_bytes;
+    }
+    const std::byte* const data =
+        shared_->data() + (shared_bytes - std::exchange(left_, left_ - bytes));
+    return Tensor::view(dtype, shape, data, shared_);
+  }
+
+ private:
+  static constexpr int64_t shared_bytes = 16 << 10;
+
+  std::shared_ptr<const Tensor> shared_;
+  int64_t left_ = 0;
+};
+
 Status split_to_sequence(Call& call) {
   const Tensor& whole = call.input(0);
   const Tensor& split = call.input(1);
   const int64_t axis = positive_axis(call.attributes().integer("axis"), whole.rank());
   const bool drops_axis = !split.defined() && !call.attributes().flag("keepdims");
   const std::span<const Tensor*> members = call.output(0).mutable_values<const Tensor*>();
+  PartMemory memory;
   int64_t start = 0;
   for (size_t i = 0; i < members.size(); ++i) {
     const int64_t length = split.defined() ? split.data<int64_t>()[split.rank() == 0 ? 0 : i] : 1;
     Shape shape = whole.shape();
     shape[axis] = std::min(length, whole.dim(axis) - start);
     MI_ASSIGN(Tensor part,
-              Tensor::allocate(whole.dtype(), drops_axis ? without_axis(shape, axis) : shape));
+              memory.take(whole.dtype(), drops_axis ? without_axis(shape, axis) : shape));
     read_slice(call, whole, axis, start, part);
     members[i] = call.keep(std::move(part));
     start += shape[axis];

@@ -1,6 +1,7 @@
 // Pooling regions of interest, each cut into a fixed grid of bins.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -65,8 +66,8 @@ class SampleAxis {
     return {samples_ + index * per_bin_, static_cast<size_t>(per_bin_)};
   }
 
-  void place_samples(Call& call, int64_t pixels) {
-    samples_ = call.scratch<Sample>(bins_ * per_bin_).data();
+  void place_samples(const Arithmetic& math, int64_t pixels) {
+    samples_ = math.scratch<Sample>(bins_ * per_bin_);
     for (int64_t i = 0; i < bins_ * per_bin_; ++i) {
       const T within =
           (static_cast<T>(i % per_bin_) + T{0.5}) * bin_size_ / static_cast<T>(per_bin_);
@@ -112,22 +113,34 @@ void pool_samples(const PlaneSet<const T>& x, int64_t width, std::span<const Sam
   y.store(bin, takes_maximum ? pooled : pooled / static_cast<T>(rows.size() * columns.size()));
 }
 
+/// Its rows and its columns.
 template <class T>
-Status align_region(Call& call, int64_t region) {
+std::array<SampleAxis<T>, 2> axes_of_region(Call& call, int64_t region) {
+  const T* corners = call.input(1).data<T>() + 4 * region;
+  return {{{call.attributes(), corners[1], corners[3], call.output(0).dim(2)},
+           {call.attributes(), corners[0], corners[2], call.output(0).dim(3)}}};
+}
+
+template <class T>
+Status check_aligned_region(Call& call, int64_t region) {
+  const int64_t image = call.input(2).data<int64_t>()[region];
+  MI_TRY(check_region(call, static_cast<T>(image), call.input(1).data<T>() + 4 * region));
+  const auto [rows, columns] = axes_of_region<T>(call, region);
+  if (std::max(rows.per_bin(), columns.per_bin()) <= max_samples_along_bin) return {};
+  return invalid("region {} needs {} by {} samples in each bin, past the limit of {}", region,
+                 rows.per_bin(), columns.per_bin(), max_samples_along_bin);
+}
+
+template <class T>
+void align_region(Call& call, const Arithmetic& math, int64_t region) {
   const Tensor& x = call.input(0);
   Tensor& y = call.output(0);
-  const T* corners = call.input(1).data<T>() + 4 * region;
   const int64_t image = call.input(2).data<int64_t>()[region];
-  MI_TRY(check_region(call, static_cast<T>(image), corners));
-  SampleAxis<T> rows(call.attributes(), corners[1], corners[3], y.dim(2));
-  SampleAxis<T> columns(call.attributes(), corners[0], corners[2], y.dim(3));
-  if (std::max(rows.per_bin(), columns.per_bin()) > max_samples_along_bin) {
-    return invalid("region {} needs {} by {} samples in each bin, past the limit of {}", region,
-                   rows.per_bin(), columns.per_bin(), max_samples_along_bin);
-  }
-  const Workspace::Scope scope(call.resources().workspace);
-  rows.place_samples(call, x.dim(2));
-  columns.place_samples(call, x.dim(3));
+  std::array axes = axes_of_region<T>(call, region);
+  SampleAxis<T>& rows = axes[0];
+  SampleAxis<T>& columns = axes[1];
+  rows.place_samples(math, x.dim(2));
+  columns.place_samples(math, x.dim(3));
 
   using Sample = typename SampleAxis<T>::Sample;
   const auto pool = call.attributes().text("mode") == "max" ? pool_samples<true, T, Sample>
@@ -136,7 +149,7 @@ Status align_region(Call& call, int64_t region) {
   const int64_t pixels = x.dim(2) * x.dim(3);
   const int64_t bins = y.dim(2) * y.dim(3);
   const int64_t cost = 2 * bins * (4 * rows.per_bin() * columns.per_bin() + 1);
-  call.pool().for_ranges(
+  math.resources().pool.for_ranges(
       ceil_div(channels, PlaneSet<T>::size), cost, [&](int64_t begin, int64_t end) {
         for (int64_t set = begin; set < end; ++set) {
           const int64_t first = set * PlaneSet<T>::size;
@@ -149,14 +162,17 @@ Status align_region(Call& call, int64_t region) {
           }
         }
       });
-  return {};
 }
 
 template <class T>
 Status align_regions(Call& call) {
   for (int64_t region = 0; region < call.output(0).dim(0); ++region) {
-    MI_TRY(align_region<T>(call, region));
+    MI_TRY(check_aligned_region<T>(call, region));
   }
+  const Tensor& y = call.output(0);
+  Arithmetic(call).for_each_task(
+      y.dim(0), 4 * y.size() / y.dim(0),
+      [&](int64_t region, const Arithmetic& math) { align_region<T>(call, math, region); });
   return {};
 }
 

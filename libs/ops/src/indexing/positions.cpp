@@ -35,6 +35,7 @@ struct IndexRow {
   int64_t count;
   const int64_t* indices;
   int64_t start, column_stride, axis_stride, axis_size;
+  bool may_count_from_end;
 
   int64_t position(int64_t column) const {
     return start + column * column_stride + positive_axis(indices[column], axis_size) * axis_stride;
@@ -63,14 +64,15 @@ Status for_each_index_row(Call& call, const Shape& data, const Tensor& indices, 
   const kernels::StridedLoop loop(indices.shape(), strides);
   loop.for_blocks(call.pool(), [&](const kernels::StridedLoop::Block& block) {
     const int64_t count = block.columns.size;
-    if (!are_within(all.subspan(block.start[1], block.rows.size * count), -data[axis],
-                    data[axis])) {
+    const Positions own = all.subspan(block.start[1], block.rows.size * count);
+    const bool may_count_from_end = !are_within(own, 0, data[axis]);
+    if (may_count_from_end && !are_within(own, -data[axis], data[axis])) {
       is_valid = false;
       return;
     }
     for (int64_t row = 0, first = block.start[1]; row < block.rows.size; ++row, first += count) {
       body({first, count, all.data() + first, block.start[0] + row * block.rows.strides[0],
-            block.columns.strides[0], axis_stride, data[axis]});
+            block.columns.strides[0], axis_stride, data[axis], may_count_from_end});
     }
   });
   return is_valid ? Status() : check_indices(all, data[axis]);
@@ -103,15 +105,16 @@ Status take_elements(Call& call, const Tensor& x, const Tensor& indices, int64_t
     kernels::with_element_of_size(size_of(x.dtype()), [&, row]<class Element>(Element) {
       const auto* from = reinterpret_cast<const Element*>(x.data());
       Element* to = reinterpret_cast<Element*>(y.mutable_data()) + row.first;
-      const auto take_all = [=](IndexRow own) {
+      const auto take_all = [=](const auto& position) {
 #pragma GCC unroll 4
-        for (int64_t i = 0; i < own.count; ++i) {
-          to[i] = from[own.position(i)];
+        for (int64_t i = 0; i < row.count; ++i) {
+          to[i] = from[position(i)];
         }
       };
-      // Along the last axis the strides are constants, which saves half of the instructions.
-      if (row.column_stride != 0 || row.axis_stride != 1) return take_all(row);
-      take_all({row.first, row.count, row.indices, row.start, 0, 1, row.axis_size});
+      // Along the last axis an index is mostly a position already.
+      if (row.column_stride == 0 && row.axis_stride == 1 && !row.may_count_from_end)
+        return take_all([=](int64_t i) { return row.start + row.indices[i]; });
+      take_all([=](int64_t i) { return row.position(i); });
     });
   });
 }

@@ -1,6 +1,7 @@
 #include "ml/scores.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -57,6 +58,26 @@ void softmax(std::span<double> scores, int64_t columns, bool skips_zeros) {
   }
 }
 
+constexpr int64_t rows_at_once = 64;
+
+/// For each row, the first of its highest scores as floats. Each lane of a vector takes a row.
+std::array<int32_t, rows_at_once> best_classes(const double* scores, int64_t rows,
+                                               int64_t columns) {
+  return vectorized([=] {
+    std::array<int32_t, rows_at_once> best{};
+    std::array<float, rows_at_once> highest{};
+    for (int32_t column = 0; column < columns; ++column) {
+      for (int64_t row = 0; row < rows; ++row) {
+        const auto score = static_cast<float>(scores[row * columns + column]);
+        const bool wins = (column == 0) | (score > highest[row]);
+        best[row] = blend(wins, column, best[row]);
+        highest[row] = blend(wins, score, highest[row]);
+      }
+    }
+    return best;
+  });
+}
+
 void transform(PostTransform how, std::span<double> scores, int64_t columns) {
   switch (how) {
     case PostTransform::none: return;
@@ -83,14 +104,7 @@ void complete_pair(bool is_probability, std::span<double> scores) {
 }
 
 int64_t best_class(std::span<const double> scores) {
-  auto highest = static_cast<float>(scores[0]);
-  int64_t best = 0;
-  for (int64_t i = 1; i < std::ssize(scores); ++i) {
-    const auto score = static_cast<float>(scores[i]);
-    best = blend(score > highest, i, best);
-    highest = std::max(highest, score);
-  }
-  return best;
+  return best_classes(scores.data(), 1, std::ssize(scores))[0];
 }
 
 Result<List> labels_of(const Attributes& attributes) {
@@ -154,8 +168,12 @@ void Predictions::store_label(int64_t row, int64_t winner) const {
 
 void Predictions::store(int64_t first_row, int64_t columns, std::span<double> scores) const {
   const int64_t rows = label_output_ != nullptr ? std::ssize(scores) / columns : 0;
-  for (int64_t row = 0; row < rows; ++row) {
-    store_label(first_row + row, best_class(scores.subspan(row * columns, columns)));
+  for (int64_t first = 0; first < rows; first += rows_at_once) {
+    const int64_t count = std::min(rows_at_once, rows - first);
+    const auto winners = best_classes(scores.data() + first * columns, count, columns);
+    for (int64_t row = 0; row < count; ++row) {
+      store_label(first_row + first + row, winners[row]);
+    }
   }
   store_scores(first_row, columns, scores);
 }

@@ -144,8 +144,16 @@ void SvmKernel::compare_products(const Arithmetic& math, const float* x, int64_t
       std::transform(bases, bases + count_, y, [=](double base) { return std::pow(base, degree); });
       continue;
     }
-    vectorized_for(count_, [=](int64_t i) { y[i] = bases[i]; });
-    for (int power = 1; power < degree; ++power) {
+    if (degree == 1) {
+      vectorized_for(count_, [=](int64_t i) { y[i] = bases[i]; });
+      continue;
+    }
+    // The usual degrees take one pass.
+    vectorized_for(count_, [=](int64_t i) {
+      const double base = bases[i];
+      y[i] = base * base * blend(degree >= 3, base, 1);
+    });
+    for (int power = 3; power < degree; ++power) {
       vectorized_for(count_, [=](int64_t i) { y[i] *= bases[i]; });
     }
   }
