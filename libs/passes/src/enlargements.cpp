@@ -4,6 +4,7 @@
 
 #include "mi/graph/symbols.h"
 #include "mi/ops/operator.h"
+#include "mi/ops/resized_axes.h"
 #include "passes.h"
 #include "permutation.h"
 
@@ -26,15 +27,6 @@ bool is_pointwise(const Match& match) {
   };
   return is_float32(match["weight"]) && weight.product(2, weight.rank()) == 1 &&
          attributes.integer("group") == 1 && all_are("strides", 1) && all_are("pads", 0);
-}
-
-/// The axes that the entries of its scales or sizes are for.
-Ints resized_axes(const Node& resize, int64_t rank) {
-  Ints axes;
-  for (const int64_t axis : resize.attributes.integers("axes")) {
-    axes.push_back(positive_axis(axis, rank));
-  }
-  return axes.empty() ? identity_permutation(rank) : axes;
 }
 
 bool is_given(const Graph& graph, ValueId list) {
@@ -62,9 +54,9 @@ bool enlarges_planes(const Graph& graph, const Node& resize) {
   }
   const Value& scales = graph.value(resize.input(resize_scales));
   if (!is_constant(scales) || !scales.data.defined()) return false;
-  const Ints axes = resized_axes(resize, rank_of(x));
+  const Shape axes = resized_axes(attributes, rank_of(x));
   double growth = 1;
-  for (size_t i = 0; i < axes.size(); ++i) {
+  for (int i = 0; i < axes.rank(); ++i) {
     if (axes[i] < 2 && scales.data.data<float>()[i] != 1) return false;
     growth *= scales.data.data<float>()[i];
   }
@@ -87,10 +79,10 @@ ValueId convolve_then_resize(Rewriter& rewriter, const Node& resize, ValueId wei
   Attributes attributes = resize.attributes;
   if (!is_given(rewriter.graph(), resize.input(resize_scales))) {
     // The sizes must no longer name the number of channels.
-    Ints axes = resized_axes(resize, rank_of(rewriter.graph().value(inputs[0])));
-    Ints kept = identity_permutation(std::ssize(axes));
+    const Shape axes = resized_axes(attributes, rank_of(rewriter.graph().value(inputs[0])));
+    Ints kept = identity_permutation(axes.rank());
     std::erase_if(kept, [&](int64_t entry) { return axes[entry] < 2; });
-    attributes.set("axes", permuted(axes, kept));
+    attributes.set("axes", permuted(Ints(axes.begin(), axes.end()), kept));
     inputs[resize_sizes] = rewriter.add("Gather", {inputs[resize_sizes], rewriter.constant(kept)});
   }
   inputs[0] = rewriter.add("Conv", {inputs[0], weight, bias});

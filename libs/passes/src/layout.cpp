@@ -2,6 +2,7 @@
 #include "mi/kernels/convolution.h"
 #include "mi/kernels/kernel_set.h"
 #include "mi/ops/operator.h"
+#include "mi/ops/resized_axes.h"
 #include "passes.h"
 #include "permutation.h"
 
@@ -237,11 +238,8 @@ bool sink_through_resize(Rewriter& rewriter, const Match& match) {
   // An output has to be transposed in any case, and networks end by enlarging it.
   if (!is_from_channels_last(permutation) || match.result().is_output) return false;
   Attributes attributes = match.root().attributes;
-  Ints axes;
-  for (const int64_t axis : attributes.integers("axes")) {
-    axes.push_back(permutation[positive_axis(axis, std::ssize(permutation))]);
-  }
-  attributes.set("axes", axes.empty() ? permutation : axes);
+  const Shape axes = resized_axes(attributes, std::ssize(permutation));
+  attributes.set("axes", permuted(permutation, Ints(axes.begin(), axes.end())));
   std::vector<ValueId> inputs = match.root().inputs;
   inputs[0] = match.id("x");
   return replace_below_transpose(rewriter, match, permutation, "Resize", inputs, attributes);

@@ -64,6 +64,7 @@ TEST(STFT, TransformsEachWholeFrameUnderTheWindow) {
 TEST(Windows, ArePeriodicOrSymmetric) {
   expect("HannWindow", {length_of(4)}, reals({0, 0.5, 1, 0.5}));
   expect("BlackmanWindow", {length_of(5)}, reals({0, 0.34, 1, 0.34, 0}), {{"periodic", 0}});
+  expect("BlackmanWindow", {length_of(1)}, list({1}), {{"periodic", 0}, {"output_datatype", 7}});
   expect("HammingWindow", {length_of(0)}, reals({}));
   expect_invalid("HannWindow", {length_of(-1)}, "cannot be -1");
   expect_invalid("MelWeightMatrix",

@@ -109,13 +109,16 @@ Status invert_bits(Call& call) {
 
 template <bool left, class T>
 T shifted(T x, T places) {
-  if constexpr (sizeof(T) > 1) return left ? x << places : x >> places;
+  if constexpr (sizeof(T) > 1) {
+    return left ? x << places : x >> places;
+  } else {
     // Vectors shift bytes only by a constant.
 #pragma GCC unroll 3
-  for (int step = 1; step < 8; step *= 2) {
-    x = blend<T>((places & step) != 0, left ? x << step : x >> step, x);
+    for (int step = 1; step < 8; step *= 2) {
+      x = blend<T>((places & step) != 0, left ? x << step : x >> step, x);
+    }
+    return x;
   }
-  return x;
 }
 
 template <bool left>

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <functional>
 
+#include "indexing/positions.h"
 #include "mi/core/convert.h"
 #include "mi/core/vectorized.h"
-#include "mi/kernels/strided_loop.h"
 #include "ml/lists.h"
 #include "reduction/lane_fold.h"
 
@@ -182,16 +182,7 @@ Status extract_features(Call& call) {
       return invalid("index {} is outside the {} features", index, features);
     }
   }
-  kernels::with_element_of_size(size_of(x.dtype()), [&]<class Element>(Element) {
-    const auto* from = reinterpret_cast<const Element*>(x.data());
-    auto* to = reinterpret_cast<Element*>(call.output(0).mutable_data());
-    call.pool().for_ranges(x.size() / features, features, [=](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        std::ranges::transform(indices, to + row * indices.size(),
-                               [=](int64_t index) { return from[row * features + index]; });
-      }
-    });
-  });
+  take(call, x, {x.size() / features, features, 1}, indices, call.output(0));
   return {};
 }
 

@@ -75,10 +75,13 @@ void SvmKernel::compare(
     const int64_t first = task * rows_per_task;
     const int64_t rows = std::min(rows_per_task, count_rows(x) - first);
     const std::span<double> values(math.scratch<double>(rows * count_), rows * count_);
-    const auto method = is_linear()             ? &SvmKernel::compare_linearly
-                        : type_ == Type::radial ? &SvmKernel::compare_distances
-                                                : &SvmKernel::compare_products;
-    (this->*method)(math, x.data<float>() + first * features_, rows, values.data());
+    const float* const block = x.data<float>() + first * features_;
+    switch (type_) {
+      case Type::linear: compare_linearly(math, block, rows, values.data()); break;
+      case Type::radial: compare_distances(math, block, rows, values.data()); break;
+      case Type::polynomial:
+      case Type::sigmoid: compare_products(math, block, rows, values.data());
+    }
     use(math, first, values);
   };
   Arithmetic(call).for_each_task(ceil_div(count_rows(x), rows_per_task),

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "elementwise/combine.h"
 #include "elementwise/elementary.h"
 #include "mi/core/convert.h"
 #include "mi/kernels/kernel_set.h"
@@ -164,7 +165,7 @@ constexpr KernelForm clip_form = {.unary = as_clip};
 MI_REGISTER_OPERATOR({
     .name = "Clip",
     .signature = "(x: T, min: T?, max: T?) -> (y: T)",
-    .types = "T: float32 float64 uint8 int32 int64 uint64",
+    .types = elementwise_types,
     .infer = infer_clip,
     .forward = forward_clip,
     .traits = {.elementwise = true, .kernel_form = &clip_form},

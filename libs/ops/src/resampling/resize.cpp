@@ -8,6 +8,7 @@
 
 #include "mi/core/convert.h"
 #include "mi/ops/operator.h"
+#include "mi/ops/resized_axes.h"
 #include "nn/checks.h"
 #include "resampling/resize_pass.h"
 #include "shape/symbolic.h"
@@ -18,16 +19,6 @@ namespace {
 constexpr size_t roi_input = 1;
 constexpr size_t scales_input = 2;
 constexpr size_t sizes_input = 3;
-
-/// The axes that the entries of the roi, the scales and the sizes are for.
-Shape listed_axes(const Attributes& attributes, int rank) {
-  const std::span<const int64_t> given = attributes.integers("axes");
-  Shape axes;
-  for (int64_t i = 0; i < (given.empty() ? rank : std::ssize(given)); ++i) {
-    axes.push_back(given.empty() ? i : positive_axis(given[i], rank));
-  }
-  return axes;
-}
 
 bool crops(const Attributes& attributes) {
   return attributes.text("coordinate_transformation_mode") == "tf_crop_and_resize";
@@ -41,7 +32,7 @@ bool keeps_aspect(const Attributes& attributes) {
 double common_scale(const Attributes& attributes, std::span<const int64_t> shape,
                     std::span<const int64_t> sizes) {
   const bool not_larger = attributes.text("keep_aspect_ratio_policy") == "not_larger";
-  const Shape axes = listed_axes(attributes, shape.size());
+  const Shape axes = resized_axes(attributes, shape.size());
   double scale = not_larger ? HUGE_VAL : 0;
   for (int i = 0; i < axes.rank(); ++i) {
     if (shape[axes[i]] == 0) continue;
@@ -185,7 +176,7 @@ bool is_given(const Inference& node, size_t input) {
 Status infer_resize(Inference& node) {
   MI_TRY(check_resize(node));
   if (node.rank(0) == 0) return infer_same_shape(node);
-  const Shape axes = listed_axes(node.attributes(), node.rank(0));
+  const Shape axes = resized_axes(node.attributes(), node.rank(0));
   if (crops(node.attributes()) && is_given(node, roi_input)) {
     MI_TRY(expect_shape(node, roi_input, "roi", {2 * axes.rank()}));
   }
@@ -253,7 +244,7 @@ std::array<ResizeAxis, max_rank> describe_resize_axes(const Attributes& attribut
                                                       const Shape& from, const Shape& to,
                                                       const Tensor& roi, const Tensor& scales,
                                                       const Tensor& sizes) {
-  const Shape listed = listed_axes(attributes, from.rank());
+  const Shape listed = resized_axes(attributes, from.rank());
 
   std::array<ResizeAxis, max_rank> axes;
   for (int i = 0; i < listed.rank(); ++i) {
