@@ -48,6 +48,8 @@ Result<Needs> try_again(const DeviceStep& step, const DevicePlan& plan) {
 
 }  // namespace
 
+int64_t Elements::byte_size() const { return value->tensor->byte_size() / (is_narrow ? 2 : 1); }
+
 bool DevicePlan::admits(std::span<const Residence> residences) const {
   return std::ranges::all_of(guards, [&](const Sides& guard) {
     const Residence& residence = residences[guard.value];
@@ -65,7 +67,7 @@ Status DevicePlan::refit(Segment& segment) {
   bool has_outgrown = false;
   for (Elements& some : elements) {
     if (some.value == nullptr) continue;
-    const int64_t bytes = some.value->tensor->byte_size();
+    const int64_t bytes = some.byte_size();
     if (some.was_empty && bytes > 0) return unsupported("a value is no longer empty");
     if (some.home == Home::arena || some.home == Home::tables)
       has_outgrown |= enlarge(some.slot, bytes);
@@ -161,8 +163,8 @@ device::Command copy_command(const Elements& elements, std::byte* host, bool is_
     return {kind, is_upload ? elements.cache->transfer_from(host, tensor.shape())
                             : elements.cache->transfer_to(host, tensor.shape())};
   }
-  if (is_upload) return {kind, {elements.address, host, tensor.byte_size()}};
-  return {kind, {host, elements.address, tensor.byte_size()}};
+  if (is_upload) return {kind, {elements.address, host, elements.byte_size()}};
+  return {kind, {host, elements.address, elements.byte_size()}};
 }
 
 Status explain_fault(const Segment& segment) {

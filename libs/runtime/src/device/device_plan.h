@@ -53,7 +53,12 @@ struct Elements {
   Shape room;
   /// No step copies or writes what was empty at binding.
   bool was_empty = false;
+  /// Whether they are float32, and stored as bfloat16.
+  bool is_narrow = false;
   std::byte* address = nullptr;
+
+  /// On the device.
+  int64_t byte_size() const;
 };
 
 /// What a lowering has asked for in its trial.
@@ -61,6 +66,9 @@ struct Needs {
   /// Each is an `Operand::elements`. Weights are not among them.
   std::vector<uint32_t> reads;
   std::vector<uint32_t> writes;
+  /// Those of them that it cannot take narrow.
+  std::vector<uint32_t> wide;
+  bool rounds_to_bfloat16 = false;
   int64_t scratch = 0;
   std::vector<int64_t> tables;
   int launches = 0;
@@ -164,7 +172,7 @@ struct DevicePlan {
   std::vector<Buffer> buffers() const;
 };
 
-/// Copies elements to or from a dense tensor at `host`.
+/// Copies elements, as they are stored, to or from a dense tensor at `host`.
 device::Command copy_command(const Elements& elements, std::byte* host, bool is_upload);
 
 /// The error of the fault that has been downloaded, if there is one.

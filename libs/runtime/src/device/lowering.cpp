@@ -15,6 +15,11 @@ using device::Operand;
 using device::Row;
 using Make = FunctionRef<Result<Tensor>()>;
 
+void insert_sorted(std::vector<uint32_t>& list, uint32_t elements) {
+  const auto place = std::ranges::lower_bound(list, elements);
+  if (place == list.end() || *place != elements) list.insert(place, elements);
+}
+
 bool has_address(const Operand& operand) {
   return operand && (operand.size() > 0 || operand.is_cache());
 }
@@ -80,6 +85,7 @@ class Trial final : public PlannedStep {
                   Bytes /*parameters*/) override {
     ++needs.launches;
   }
+  void rounds_to_bfloat16() override { needs.rounds_to_bfloat16 = true; }
   void copy(void* /*destination*/, const void* /*source*/, int64_t /*bytes*/) override {}
   void zero(void* /*destination*/, int64_t /*bytes*/) override {}
 
@@ -90,13 +96,18 @@ class Trial final : public PlannedStep {
   }
 
   void* address(const Operand& operand, bool is_written) override {
-    if (!has_address(operand)) return nullptr;
-    std::vector<uint32_t>& list = is_written ? needs.writes : needs.reads;
-    const auto place = std::ranges::lower_bound(list, operand.elements);
-    if (!operand.is_weight && (place == list.end() || *place != operand.elements))
-      list.insert(place, operand.elements);
-    const Cache* const cache = plan_.elements[operand.elements].cache;
-    return made_up(cache != nullptr ? reinterpret_cast<uintptr_t>(cache) : operand.elements + 1);
+    const auto [data, is_narrow] = floats(operand, is_written);
+    if (is_narrow) return fail(unsupported("its kernel cannot take an operand in bfloat16"));
+    if (data != nullptr) insert_sorted(needs.wide, operand.elements);
+    return data;
+  }
+  device::Floats floats(const Operand& operand, bool is_written) override {
+    if (!has_address(operand)) return {};
+    if (!operand.is_weight)
+      insert_sorted(is_written ? needs.writes : needs.reads, operand.elements);
+    const Elements& elements = plan_.elements[operand.elements];
+    const auto cache = reinterpret_cast<uintptr_t>(elements.cache);
+    return {made_up(cache != 0 ? cache : operand.elements + 1), elements.is_narrow};
   }
   void* scratch_bytes(int64_t bytes) override {
     needs.scratch = round_up(needs.scratch, device::alignment) + bytes;
@@ -149,6 +160,7 @@ class Lowering final : public PlannedStep {
     step_.commands.push_back(
         {.kernel = kernel, .shape = shape, .parameters = {parameters.begin(), parameters.end()}});
   }
+  void rounds_to_bfloat16() override {}
   void copy(void* destination, const void* source, int64_t bytes) override {
     if (bytes > 0) step_.commands.push_back({Command::Kind::copy, {destination, source, bytes}});
   }
@@ -174,6 +186,11 @@ class Lowering final : public PlannedStep {
              return around_.loader.load(std::move(sources), std::to_string(whole.byte_size()),
                                         [&] { return Result<Tensor>(whole); });
            });
+  }
+
+  device::Floats floats(const Operand& operand, bool is_written) override {
+    if (!has_address(operand)) return {};
+    return {address(operand, is_written), plan_.elements[operand.elements].is_narrow};
   }
 
   void* scratch_bytes(int64_t bytes) override {

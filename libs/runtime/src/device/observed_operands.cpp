@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mi/core/convert.h"
+
 namespace mi {
 
 ObservedOperands::ObservedOperands(const Segment& segment, const DeviceStep& step)
@@ -41,8 +43,12 @@ Status ObservedOperands::fetch(std::deque<Shown>& list, std::span<const uint32_t
     const Elements& elements = plan_.elements[index];
     if (tensor.defined() || elements.cache != nullptr || !std::ranges::binary_search(used, index))
       continue;
-    MI_ASSIGN(tensor, Tensor::allocate(tensor.dtype(), tensor.shape()));
+    const DataType dtype = tensor.dtype();
+    MI_ASSIGN(tensor,
+              Tensor::allocate(elements.is_narrow ? DataType::bfloat16 : dtype, tensor.shape()));
     MI_TRY(queue.run(copy_command(elements, tensor.mutable_data(), false)));
+    if (!elements.is_narrow) continue;
+    MI_ASSIGN(tensor, convert(tensor, dtype));
   }
   return {};
 }

@@ -4,6 +4,7 @@
 
 #include "bind/concrete_inference.h"
 #include "device/choice.h"
+#include "device/narrowing.h"
 
 namespace mi {
 namespace {
@@ -47,6 +48,7 @@ class Placer {
     add_last_copies();
     note_results();
     group_captures();
+    if (choose_narrow_elements(plan_)) MI_TRY(plan_.refit(segment_));
     plan_.lay_out();
     return {};
   }

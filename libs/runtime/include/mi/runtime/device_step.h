@@ -112,6 +112,12 @@ struct Properties {
   bool prefers_library = false;
 };
 
+/// The address of a float32 operand. If it is narrow, its elements are stored as bfloat16.
+struct Floats {
+  void* data = nullptr;
+  bool is_narrow = false;
+};
+
 /// Collects the commands of one step of a plan.
 ///
 /// A lowering is a pure function of this object, and is called several times. The first call is a
@@ -147,6 +153,15 @@ class Step {
   T* write(const Operand& output) {
     return static_cast<T*>(address(output, true));
   }
+
+  /// The same, for a kernel that takes a float32 operand in either form. Elements in the arena are
+  /// narrow if all steps ask for them this way, and one of those steps `rounds_to_bfloat16`.
+  /// Nothing is narrow in the first trial, and the lowering must not decline what turns out to be.
+  Floats read_floats(const Operand& input) { return floats(input, false); }
+  Floats write_floats(const Operand& output) { return floats(output, true); }
+
+  /// Says that the step is a product in reduced precision.
+  virtual void rounds_to_bfloat16() = 0;
 
   /// Uninitialised memory for the commands of this step.
   template <class T>
@@ -200,6 +215,7 @@ class Step {
 
  protected:
   virtual void* address(const Operand& operand, bool is_written) = 0;
+  virtual Floats floats(const Operand& operand, bool is_written) = 0;
   virtual void* scratch_bytes(int64_t bytes) = 0;
   virtual void* table_bytes(Bytes contents) = 0;
   virtual void add_call(const Library& library, Status (*function)(void*, const void*),
