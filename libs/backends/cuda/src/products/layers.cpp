@@ -1,4 +1,4 @@
-// The layers whose weights were packed at import, in each precision.
+#include "products/layers.h"
 
 #include "mi/core/arithmetic.h"
 #include "mi/kernels/gemm.h"
@@ -13,12 +13,10 @@ namespace {
 
 using Format = Product::Format;
 using kernels::panel_width;
+using enum layer::Slot;
 
-enum Slot : size_t { x, weight, bias, residual, scales, zero_points, sums };
-
-/// Everything but A. A layer without a "kernel_shape" is a matrix product.
-Result<Product> describe_layer(Step& step, Format format) {
-  const Node& node = step.node();
+/// A layer without a "kernel_shape" is a matrix product.
+Result<Product> describe_shapes(const Node& node, Format format) {
   const Attributes& attributes = node.attributes();
   const Operand& input = node.input(x);
   const Operand& output = node.output();
@@ -43,48 +41,34 @@ Result<Product> describe_layer(Step& step, Format format) {
   const int64_t group_words = ceil_div(product.n, panel_width) * product.b_layout.panel;
   MI_TRY(add_batch_axis(product, filter.groups,
                         {product.channels, group_words, product.n, product.n}));
-  product.a = step.read(input);
-  product.c = step.write(output);
-  product.bias.data = step.read<float>(node.input(bias));
-  product.residual = step.read(node.input(residual));
-  product.activation = fused_activation(attributes);
   return product;
 }
 
-template <Format format>
-Status lower_layer(Step& step) {
-  const Node& node = step.node();
-  if (node.input(x).dtype() != DataType::float32) return unsupported("its kernel takes float32");
-  MI_ASSIGN(Product product, describe_layer(step, format));
-  if (node.attributes().text("layout") == "plain")
-    product.b_layout = Product::Layout::plain(product.n);
-  multiply(step, product, node.input(weight));
-  return {};
-}
-
-MI_CUDA_LOWERING({.operators = "Linear ConvNHWC", .lower = lower_layer<Format::float32>});
-MI_CUDA_LOWERING({.operators = "LinearBF16 ConvBF16", .lower = lower_layer<Format::bfloat16>});
-
 // "int8_activations" only allows the input to be rounded. Here it stays float32.
-Status lower_blockwise(Step& step) {
-  const Node& node = step.node();
-  if (node.input(x).dtype() != DataType::float32) return unsupported("its kernel takes float32");
-  MI_ASSIGN(Product product, describe_layer(step, Format::blocks));
-  product.b_layout = Product::Layout::panels(node.input(weight).dim(1));
-  product.blocks = {.scales = step.read(node.input(scales)),
-                    .zero_points = step.read<uint8_t>(node.input(zero_points)),
-                    .bits = static_cast<int32_t>(node.attributes().integer("bits")),
-                    .size = static_cast<int32_t>(node.attributes().integer("block_size")),
-                    .has_bfloat16_scales = node.input(scales).dtype() == DataType::bfloat16};
-  multiply(step, product, node.input(weight));
-  return {};
+Product::Blocks describe_blocks(Step& step, const Node& node) {
+  return {.scales = step.read(node.input(scales)),
+          .zero_points = step.read<uint8_t>(node.input(zero_points)),
+          .bits = static_cast<int32_t>(node.attributes().integer("bits")),
+          .size = static_cast<int32_t>(node.attributes().integer("block_size")),
+          .has_bfloat16_scales = node.input(scales).dtype() == DataType::bfloat16};
 }
-
-MI_CUDA_LOWERING({.operators = "LinearBlockwise", .lower = lower_blockwise});
 
 ByteScale byte_scale(const Attributes& attributes, std::string_view role) {
   const std::optional<kernels::Quantization> how = quantization_of(attributes, role);
   return how ? ByteScale{how->scale, how->zero_point} : ByteScale{};
+}
+
+Product::Integers describe_integers(Step& step, const Node& node) {
+  const Attributes& attributes = node.attributes();
+  const bool has_residual_bytes =
+      node.input(residual) && node.input(residual).dtype() == DataType::uint8;
+  return {.scales = step.read<float>(node.input(scales)),
+          .sums = step.read<int32_t>(node.input(sums)),
+          .zero_points = step.read<int32_t>(node.input(zero_points)),
+          .input = byte_scale(attributes, "input"),
+          .rounding = byte_scale(attributes, "sum"),
+          .residual = has_residual_bytes ? byte_scale(attributes, "residual") : ByteScale{},
+          .output = byte_scale(attributes, "output")};
 }
 
 void quantize_input(Step& step, Product& product) {
@@ -104,26 +88,56 @@ void quantize_input(Step& step, Product& product) {
   product.integers.measured_step = is_by_image ? 1 : 0;
 }
 
-Status lower_int8(Step& step) {
+Status lower_layer(Step& step) {
   const Node& node = step.node();
-  const Attributes& attributes = node.attributes();
-  const bool has_residual_bytes =
-      node.input(residual) && node.input(residual).dtype() == DataType::uint8;
-  MI_ASSIGN(Product product, describe_layer(step, Format::int8));
-  product.integers = {
-      .scales = step.read<float>(node.input(scales)),
-      .sums = step.read<int32_t>(node.input(sums)),
-      .zero_points = step.read<int32_t>(node.input(zero_points)),
-      .input = byte_scale(attributes, "input"),
-      .rounding = byte_scale(attributes, "sum"),
-      .residual = has_residual_bytes ? byte_scale(attributes, "residual") : ByteScale{},
-      .output = byte_scale(attributes, "output")};
-  if (node.input(x).dtype() == DataType::float32) quantize_input(step, product);
+  MI_ASSIGN(Product product, describe_layer(step, node));
+  product.a = step.read(node.input(x));
+  product.c = step.write(node.output());
+  product.residual = step.read(node.input(residual));
+  if (product.format == Format::int8 && node.input(x).dtype() == DataType::float32)
+    quantize_input(step, product);
   multiply(step, product, node.input(weight));
   return {};
 }
 
-MI_CUDA_LOWERING({.operators = "LinearInt8 ConvInt8", .lower = lower_int8});
+MI_CUDA_LOWERING({
+    .operators = "Linear ConvNHWC LinearBF16 ConvBF16 LinearInt8 ConvInt8 LinearBlockwise",
+    .lower = lower_layer,
+});
 
 }  // namespace
+
+std::optional<Format> layer_format(const Node& node) {
+  const std::string_view name = node.op->name;
+  if (name == "Linear" || name == "ConvNHWC") return Format::float32;
+  if (name == "LinearBF16" || name == "ConvBF16") return Format::bfloat16;
+  if (name == "LinearInt8" || name == "ConvInt8") return Format::int8;
+  if (name == "LinearBlockwise") return Format::blocks;
+  return std::nullopt;
+}
+
+Result<Product> describe_layer(Step& step, const Node& node) {
+  const Format format = *layer_format(node);
+  if (format != Format::int8 && node.input(x).dtype() != DataType::float32)
+    return unsupported("its kernel takes float32");
+  MI_ASSIGN(Product product, describe_shapes(node, format));
+  product.bias.data = step.read<float>(node.input(bias));
+  product.activation = fused_activation(node.attributes());
+  if (format == Format::int8) {
+    product.integers = describe_integers(step, node);
+  } else if (format == Format::blocks) {
+    product.b_layout = Product::Layout::panels(node.input(weight).dim(1));
+    product.blocks = describe_blocks(step, node);
+  } else if (node.attributes().text("layout") == "plain") {
+    product.b_layout = Product::Layout::plain(product.n);
+  }
+  return product;
+}
+
+bool may_keep_float_input(const Node& node) {
+  return layer_format(node) == Format::int8 && node.input(x).dtype() == DataType::float32 &&
+         !quantization_of(node.attributes(), "input") &&
+         node.attributes().text("scaling") != "tensor";
+}
+
 }  // namespace mi::cuda
