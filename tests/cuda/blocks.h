@@ -75,6 +75,9 @@ void start_copy(void* to, const void* from, int bytes);
 void commit_copies();
 void wait_for_copies(int pending_groups);
 
+/// Meters and logs an upload, a download or a copy on the device.
+void count_copy(const void* to, const void* from, size_t bytes);
+
 /// A thread that ends without this call is a fault.
 void note_wait_for_previous_kernel();
 

@@ -43,6 +43,10 @@ inline void expect_aligned(const void* address, int bytes) {
   if (reinterpret_cast<uintptr_t>(address) % bytes != 0) cuda_stand_in::fault("misaligned access");
 }
 
+inline void note_transfer(const void* to, const void* from, int64_t bytes) {
+  if (from != nullptr) cuda_stand_in::count_copy(to, from, bytes);
+}
+
 template <class T>
 T atomic_add(T* address, T value) {
   expect_aligned(address, sizeof(T));
@@ -86,6 +90,11 @@ void wait_for_copies() {
 }
 
 inline void wait_for_previous_kernel() { cuda_stand_in::note_wait_for_previous_kernel(); }
+inline void wait_holding_next_kernel() { wait_for_previous_kernel(); }
+inline void let_next_kernel_start() {}
+
+template <class Job>
+void prefetch_job(const Job& /*job*/) {}
 
 inline Bf16 to_bf16(float x) {
   return {static_cast<uint16_t>(rounded_to_bf16(__builtin_bit_cast(uint32_t, x)))};

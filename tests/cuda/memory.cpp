@@ -9,6 +9,7 @@
 #include <map>
 #include <utility>
 
+#include "blocks.h"
 #include "fiber.h"
 #include "runtime.h"
 
@@ -86,16 +87,11 @@ struct Rectangle {
 
   size_t extent(size_t pitch) const { return (height - 1) * pitch + width; }
 
-  void copy(bool is_upload, bool is_download) const {
+  void copy() const {
     for (size_t row = 0; row < height; ++row) {
       std::memcpy(to + row * to_pitch, from + row * from_pitch, width);
     }
-    const size_t bytes = width * height;
-    meters().uploads += is_upload;
-    meters().downloads += is_download;
-    meters().uploaded_bytes += is_upload ? bytes : 0;
-    meters().downloaded_bytes += is_download ? bytes : 0;
-    log_line("%s %zu bytes", is_upload ? "upload" : is_download ? "download" : "copy", bytes);
+    count_copy(to, from, width * height);
   }
 };
 
@@ -122,7 +118,7 @@ cudaError_t prepare(const Rectangle& rectangle, cudaMemcpyKind kind, bool is_in_
       std::fputs("emulated GPU: a copy's memory has been freed\n", stderr);
       std::abort();
     }
-    rectangle.copy(is_to_device && !is_from_device, is_from_device && !is_to_device);
+    rectangle.copy();
   };
   work = {run, Work::Kind::copy};
   return cudaSuccess;
@@ -139,6 +135,18 @@ cudaError_t prepare_fill(void* address, int byte, size_t bytes, Work& work) {
 }  // namespace
 
 int64_t allocated_bytes() { return device_bytes; }
+
+void count_copy(const void* to, const void* from, size_t bytes) {
+  const bool is_to_device = space_of(to, 1) == Space::device;
+  const bool is_from_device = space_of(from, 1) == Space::device;
+  const bool is_upload = is_to_device && !is_from_device;
+  const bool is_download = is_from_device && !is_to_device;
+  meters().uploads += is_upload;
+  meters().downloads += is_download;
+  meters().uploaded_bytes += is_upload ? bytes : 0;
+  meters().downloaded_bytes += is_download ? bytes : 0;
+  log_line("%s %zu bytes", is_upload ? "upload" : is_download ? "download" : "copy", bytes);
+}
 
 Space space_of(const void* address, size_t bytes) {
   const auto after = allocations.upper_bound(static_cast<const char*>(address));

@@ -40,6 +40,24 @@ TEST_F(DeviceRun, IsOneGraphLaunchThatAllocatesNothingOnceWarm) {
   EXPECT_EQ(meters().downloaded_bytes, 3 * 8 * 4);
 }
 
+TEST_F(DeviceRun, MovesSmallOperandsWithOneLaunchEachWayAndLargeOnesWithCopies) {
+  constexpr int inputs = 3;
+  for (int i = 0; i < inputs; ++i) {
+    b_.output(b_.op("Neg", {b_.input({Dim::symbol("count"), 1, 1})}));
+  }
+  Session gpu = on_gpu();
+  Session cpu = on_cpu();
+  const auto kernels_for = [&](int64_t count) {
+    const std::vector<Tensor> given(inputs, random_floats({count, 1, 1}));
+    expect_same_run(gpu, cpu, given);
+    meters() = {};
+    expect_same_run(gpu, cpu, given);
+    EXPECT_EQ(meters().uploaded_bytes, inputs * count * 4);
+    return meters().kernels;
+  };
+  EXPECT_EQ(kernels_for(1001), kernels_for(300'000) + 2);
+}
+
 TEST_F(DeviceRun, KeepsItsCapturesWhenALargerShapeMovesTheArena) {
   build_layer();
   Session gpu = on_gpu();

@@ -144,6 +144,9 @@ struct DevicePlan {
   GrowingMemory tables;
   GrowingMemory host_tables;
   bool has_new_tables = true;
+  /// A decoder's tables change in each run, so its first capture uploads them. It reads this pinned
+  /// copy, because looking ahead changes the original meanwhile. Other plans have none.
+  GrowingMemory sent_tables;
   /// Where the arena was when the steps were lowered.
   std::byte* arena = nullptr;
   /// The addresses of weights in other forms, by the step that reads them and their name.

@@ -25,14 +25,31 @@ Command fault_download(const DevicePlan& plan) {
           {plan.host_tables.data(), plan.tables.data(), sizeof(device::Fault)}};
 }
 
+Command tables_upload(const DevicePlan& plan, const GrowingMemory& from) {
+  return {Command::Kind::upload, {plan.tables.data(), from.data(), plan.tables_size}};
+}
+
+bool sends_tables(const DevicePlan& plan, const Capture& capture) {
+  return capture.first == 0 && plan.sent_tables.data() != nullptr;
+}
+
+/// It waits, because the original may change while the steps run.
+Status upload_new_tables(DevicePlan& plan, device::Queue& queue) {
+  if (plan.has_new_tables) MI_TRY(queue.run(tables_upload(plan, plan.host_tables)));
+  plan.has_new_tables = false;
+  return {};
+}
+
 bool has_room_for_tables(const DevicePlan& plan) {
-  return std::min(plan.tables.size(), plan.host_tables.size()) >= plan.tables_size;
+  return std::min(plan.tables.size(), plan.host_tables.size()) >= plan.tables_size &&
+         (plan.sent_tables.data() == nullptr || plan.sent_tables.size() >= plan.tables_size);
 }
 
 /// Changes the captured commands that differ. False if the steps have to be captured again.
-bool update_recording(Capture& capture, std::span<const DeviceStep> steps, const Command* last) {
+bool update_recording(Capture& capture, const Command* first, std::span<const DeviceStep> steps,
+                      const Command* last) {
   if (!capture.recording) return false;
-  size_t count = last != nullptr ? 1 : 0;
+  size_t count = (first != nullptr ? 1 : 0) + (last != nullptr ? 1 : 0);
   for (const DeviceStep& step : steps) {
     count += step.commands.size();
   }
@@ -43,6 +60,7 @@ bool update_recording(Capture& capture, std::span<const DeviceStep> steps, const
     return capture.recording->replace(index, command);
   };
   size_t index = 0;
+  if (first != nullptr && !update(index++, *first)) return false;
   for (const DeviceStep& step : steps) {
     const bool may_differ = step.has_changed || step.captured_at != index;
     for (const Command& command : step.commands) {
@@ -68,13 +86,7 @@ Status DeviceRunner::prepare(Segment& segment, const Program& program) {
   if (std::exchange(plan.arena, arena) != arena) plan.lower_all_again();
   MI_TRY(allocate_tables(plan));
   MI_TRY(find_addresses(plan));
-  MI_TRY(lower_steps(plan, program, *queue, pool_));
-  if (!plan.has_new_tables) return {};
-  // It waits, because the original may change while the steps run.
-  MI_TRY(queue->run(
-      {Command::Kind::upload, {plan.tables.data(), plan.host_tables.data(), plan.tables_size}}));
-  plan.has_new_tables = false;
-  return {};
+  return lower_steps(plan, program, *queue, pool_);
 }
 
 Status DeviceRunner::prepare_while_busy(Segment& segment, const Program& program) {
@@ -113,8 +125,10 @@ Status DeviceRunner::allocate_tables(DevicePlan& plan) const {
   if (has_room_for_tables(plan)) return {};
   plan.lower_all_again();
   plan.has_new_tables = true;
-  MI_TRY(plan.host_tables.at_least(
-      plan.tables_size, [&](int64_t size) { return link_.device().allocate_pinned(size); }));
+  const auto pinned = [&](int64_t size) { return link_.device().allocate_pinned(size); };
+  if (std::ranges::any_of(plan.elements, &Elements::cache))
+    MI_TRY(plan.sent_tables.at_least(plan.tables_size, pinned));
+  MI_TRY(plan.host_tables.at_least(plan.tables_size, pinned));
   std::memset(plan.host_tables.data(), 0, plan.host_tables.size());
   return on_device(plan.tables, plan.tables_size).status();
 }
@@ -185,11 +199,14 @@ Status DeviceRunner::aim_copies(const Segment& segment, std::span<DeviceStep> st
 Status DeviceRunner::bring_up_to_date(DevicePlan& plan, Capture& capture) {
   const std::span<DeviceStep> steps = steps_of(plan, capture);
   if (std::ranges::none_of(steps, &DeviceStep::has_changed)) return {};
+  const Command upload = tables_upload(plan, plan.sent_tables);
   const Command download = fault_download(plan);
+  const Command* const first = sends_tables(plan, capture) ? &upload : nullptr;
   const Command* const last = std::ranges::any_of(steps, may_fault) ? &download : nullptr;
-  if (!update_recording(capture, steps, last)) {
+  if (!update_recording(capture, first, steps, last)) {
     capture.recording = nullptr;
     capture.commands.clear();
+    if (first != nullptr) capture.commands.push_back(*first);
     for (const DeviceStep& step : steps) {
       capture.commands.insert(capture.commands.end(), step.commands.begin(), step.commands.end());
     }
@@ -200,7 +217,7 @@ Status DeviceRunner::bring_up_to_date(DevicePlan& plan, Capture& capture) {
       ++link_.captures;
     }
   }
-  size_t index = 0;
+  size_t index = first != nullptr ? 1 : 0;
   for (DeviceStep& step : steps) {
     step.has_changed = false;
     step.captured_at = std::exchange(index, index + step.commands.size());
@@ -214,6 +231,11 @@ Status DeviceRunner::replay(const Segment& segment, Capture& capture,
   MI_ASSIGN(device::Queue* const queue, link_.queue());
   MI_TRY(aim_copies(segment, steps_of(plan, capture)));
   MI_TRY(bring_up_to_date(plan, capture));
+  if (sends_tables(plan, capture)) {
+    std::memcpy(plan.sent_tables.data(), plan.host_tables.data(), plan.tables_size);
+    plan.has_new_tables = false;
+  }
+  MI_TRY(upload_new_tables(plan, *queue));
   if (capture.recording) MI_TRY(capture.recording->replay());
   meanwhile();
   return queue->wait();
@@ -223,6 +245,7 @@ Status DeviceRunner::observe(const Segment& segment, const Capture& capture, Ste
                              const Call& model) {
   DevicePlan& plan = *segment.device;
   MI_ASSIGN(device::Queue* const queue, link_.queue());
+  MI_TRY(upload_new_tables(plan, *queue));
   for (DeviceStep& step : steps_of(plan, capture)) {
     const Step& summary = segment.steps[step.position].step;
     ObservedOperands shown(segment, step);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "host/errors.h"
+#include "host/graph_nodes.h"
 #include "mi/cuda/launcher.h"
 #include "mi/ops/guarded.h"
 
@@ -32,16 +33,6 @@ dim3 dimensions(const device::Extent& extent) { return {extent.x, extent.y, exte
 cudaMemcpyKind direction_of(Command::Kind kind) {
   if (kind == Command::Kind::copy) return cudaMemcpyDeviceToDevice;
   return kind == Command::Kind::upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
-}
-
-bool is_contiguous(const Transfer& transfer) {
-  return transfer.rows == 1 ||
-         (transfer.destination_pitch == transfer.bytes && transfer.source_pitch == transfer.bytes);
-}
-
-/// Whether the command is one node of a graph, whose parameters can be set again.
-bool is_replaceable(const Command& command) {
-  return command.kind != Command::Kind::call && is_contiguous(command.transfer);
 }
 
 /// CUDA copies the parameters, and does not write to them.
@@ -142,8 +133,9 @@ class Stream final : public device::Queue {
   }
 
   Result<std::unique_ptr<device::Recording>> capture(std::span<const Command> commands) override {
-    MI_ASSIGN(Instance instance, instantiate(commands));
-    return std::make_unique<CapturedGraph>(*this, commands, std::move(instance));
+    GraphNodes nodes(commands);
+    MI_ASSIGN(Instance instance, instantiate(nodes.commands()));
+    return std::make_unique<CapturedGraph>(*this, std::move(nodes), std::move(instance));
   }
 
   /// The events are nodes of a graph, so that the host's time to launch does not count.
@@ -153,7 +145,7 @@ class Stream final : public device::Queue {
     MI_TRY(create(ended_));
     const auto between_events = [&](Instance& instance) -> Status {
       MI_TRY(add_event(started_));
-      MI_TRY(add_to(instance, commands));
+      MI_TRY(add_to(instance, GraphNodes(commands).commands()));
       return add_event(ended_);
     };
     MI_ASSIGN(const Instance instance, record(between_events));
@@ -168,16 +160,13 @@ class Stream final : public device::Queue {
  private:
   class CapturedGraph final : public device::Recording {
    public:
-    CapturedGraph(Stream& stream, std::span<const Command> commands, Instance instance)
-        : stream_(stream),
-          commands_(commands.begin(), commands.end()),
-          instance_(std::move(instance)) {}
+    CapturedGraph(Stream& stream, GraphNodes nodes, Instance instance)
+        : stream_(stream), nodes_(std::move(nodes)), instance_(std::move(instance)) {}
     ~CapturedGraph() override { cudaSetDevice(gpu_index_); }
 
     bool replace(size_t index, const Command& command) override {
-      if (command.kind != commands_[index].kind || !is_replaceable(command)) return false;
-      commands_[index] = command;
-      return stream_.gpu_.select().ok() && set_again(index);
+      const std::optional<size_t> node = nodes_.replace(index, command);
+      return node && stream_.gpu_.select().ok() && set_again(*node);
     }
 
     Status replay() override {
@@ -186,7 +175,7 @@ class Stream final : public device::Queue {
       // has been freed, and its command then looks the same.
       const int64_t releases = Gpu::releases();
       if (releases != releases_ && !set_transfers_again()) {
-        MI_ASSIGN(instance_, stream_.instantiate(commands_));
+        MI_ASSIGN(instance_, stream_.instantiate(nodes_.commands()));
       }
       releases_ = releases;
       return stream_.launch(instance_);
@@ -196,12 +185,12 @@ class Stream final : public device::Queue {
     bool set_again(size_t index) {
       cudaGraphNode_t node = instance_.nodes[index];
       return node != nullptr &&
-             succeeds(set_node(instance_.executable.get(), node, commands_[index]));
+             succeeds(set_node(instance_.executable.get(), node, nodes_.commands()[index]));
     }
 
     bool set_transfers_again() {
-      for (size_t index = 0; index < commands_.size(); ++index) {
-        const Command::Kind kind = commands_[index].kind;
+      for (size_t index = 0; index < nodes_.commands().size(); ++index) {
+        const Command::Kind kind = nodes_.commands()[index].kind;
         if (kind != Command::Kind::launch && kind != Command::Kind::call && !set_again(index))
           return false;
       }
@@ -211,7 +200,7 @@ class Stream final : public device::Queue {
     Stream& stream_;
     int gpu_index_ = stream_.gpu_index_;
     int64_t releases_ = Gpu::releases();
-    std::vector<Command> commands_;
+    GraphNodes nodes_;
     Instance instance_;
   };
 

@@ -71,6 +71,7 @@ MI_DEVICE void prefetch_to_l2(const void* address) {
 }
 
 MI_DEVICE void expect_aligned(const void* /*address*/, int /*bytes*/) {}
+MI_DEVICE void note_transfer(const void* /*to*/, const void* /*from*/, int64_t /*bytes*/) {}
 
 template <int bytes>
 MI_DEVICE void copy_async(void* to, const void* from, bool is_inside) {
@@ -110,10 +111,34 @@ MI_DEVICE void wait_for_copies() {
 
 // The next kernel may start only after the wait, so that at most two share the chip.
 MI_DEVICE void wait_for_previous_kernel() {
+  wait_holding_next_kernel();
+  let_next_kernel_start();
+}
+
+MI_DEVICE void wait_holding_next_kernel() {
 #ifdef MI_FROM_HOPPER
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+MI_DEVICE void let_next_kernel_start() {
+#ifdef MI_FROM_HOPPER
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
+}
+
+// The compiler drops loads that nothing depends on, so one sum in 2^32 leads to a short sleep.
+template <class Job>
+MI_DEVICE void prefetch_job(const Job& job) {
+  constexpr int words_per_line = 16;
+  constexpr int words = sizeof(Job) / sizeof(uint32_t);
+  const auto* const all = reinterpret_cast<const uint32_t*>(&job);
+  uint32_t sum = all[words - 1];
+  MI_UNROLL
+  for (int word = 0; word < words; word += words_per_line) {
+    sum += all[word];
+  }
+  if (sum == 0x9e3779b9) __nanosleep(0);
 }
 
 MI_DEVICE Bf16 to_bf16(float x) { return {static_cast<uint16_t>(to_bf16_pair(x, 0))}; }

@@ -92,6 +92,8 @@ MI_DEVICE void prefetch_to_l2(const void* address);
 
 /// The stand-in checks that `address` is a multiple of `bytes`.
 MI_DEVICE void expect_aligned(const void* address, int bytes);
+/// The stand-in counts it with CUDA's own copies.
+MI_DEVICE void note_transfer(const void* to, const void* from, int64_t bytes);
 
 /// Starts to copy `bytes` (4 or 16) from global to shared memory, both aligned to that size. Unless
 /// `is_inside`, it reads nothing and writes zeros.
@@ -103,8 +105,17 @@ MI_DEVICE void commit_copies();
 template <int pending>
 MI_DEVICE void wait_for_copies();
 
-/// For a kernel launched with `Start::early`.
+// For a kernel launched with `Start::early`.
+
+/// Once all earlier kernels have finished, it also lets the next one start.
 MI_DEVICE void wait_for_previous_kernel();
+/// The next kernel starts only when this one ends.
+MI_DEVICE void wait_holding_next_kernel();
+/// Lets it start sooner. It still waits for this one, and so for all earlier ones.
+MI_DEVICE void let_next_kernel_start();
+/// Brings the job into the constant cache, so that its first use after the wait is quick.
+template <class Job>
+MI_DEVICE void prefetch_job(const Job& job);
 
 // Conversions round to nearest even.
 
@@ -132,7 +143,8 @@ MI_DEVICE float fast_exp2(float x);
 enum class Start {
   /// The layer waits for that kernel to finish before it calls this one.
   after_previous,
-  /// Every thread calls `wait_for_previous_kernel` itself, before it reads or writes global memory.
+  /// Every thread calls `wait_for_previous_kernel` itself, before it writes global memory, or
+  /// reads what a kernel of this run writes.
   early,
 };
 
