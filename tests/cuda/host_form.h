@@ -113,6 +113,10 @@ using HostHalf = _Float16;
 inline Half to_half(float x) { return {__builtin_bit_cast(uint16_t, static_cast<HostHalf>(x))}; }
 inline float to_float(Half x) { return __builtin_bit_cast(HostHalf, x.bits); }
 
+inline uint32_t with_lowest_byte(uint32_t word, uint32_t bytes, int index) {
+  return (word & ~0xffU) | (bytes >> 8 * index & 0xff);
+}
+
 inline float exact_multiply(float a, float b) { return a * b; }
 inline float exact_add(float a, float b) { return a + b; }
 inline float fast_exp2(float x) { return x < -126 ? 0 : exp2f(x); }

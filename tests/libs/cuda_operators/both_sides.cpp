@@ -100,7 +100,7 @@ int BothSides::check_optimized(ValueId output, std::string_view fused_operator, 
   return compare(test, std::move(optimized), tolerance);
 }
 
-void BothSides::check_in(Precision precision, ValueId output, std::string_view layer) {
+int BothSides::check_in(Precision precision, ValueId output, std::string_view layer) {
   Case test = finish({output});
   must(optimize(test.graph));
   must(reduce_precision(test.graph, {precision}));
@@ -113,7 +113,7 @@ void BothSides::check_in(Precision precision, ValueId output, std::string_view l
     attributes.set("int8_activations", int64_t{0});
     must(test.graph.set_attributes(node, attributes));
   }
-  compare(test, std::move(for_gpu), 1e-5);
+  return compare(test, std::move(for_gpu), 1e-5);
 }
 
 void BothSides::check_failure(ValueId output) {

@@ -38,7 +38,7 @@ class BothSides : public ::testing::Test {
   /// Only the GPU's graph is optimised. It must then have a node of `fused_operator`.
   int check_optimized(ValueId output, std::string_view fused_operator, double tolerance = 1e-5);
   /// Both graphs are optimised and get narrow weights, for a node of `layer`.
-  void check_in(Precision precision, ValueId output, std::string_view layer);
+  int check_in(Precision precision, ValueId output, std::string_view layer);
   /// Expects the run to fail on both sides, with the same message.
   void check_failure(ValueId output);
 

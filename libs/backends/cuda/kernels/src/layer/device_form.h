@@ -165,6 +165,10 @@ MI_DEVICE float to_float(Half x) {
   return value;
 }
 
+MI_DEVICE uint32_t with_lowest_byte(uint32_t word, uint32_t bytes, int index) {
+  return __byte_perm(bytes, word, 0x7650 + index);
+}
+
 MI_DEVICE float exact_multiply(float a, float b) { return __fmul_rn(a, b); }
 MI_DEVICE float exact_add(float a, float b) { return __fadd_rn(a, b); }
 

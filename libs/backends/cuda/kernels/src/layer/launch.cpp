@@ -1,5 +1,7 @@
 #include "mi/cuda/launcher.h"
 
+#include <cstdlib>
+
 namespace mi::cuda {
 namespace {
 
@@ -26,6 +28,9 @@ cudaError_t allow_shared_memory(const void* kernel, int bytes) {
 cudaError_t launch_on(cudaStream_t stream, const void* kernel, int threads, const Launch& how,
                       const void* job) {
   if (const cudaError_t error = allow_shared_memory(kernel, how.shared_bytes)) return error;
+  static const char* const lab_carve = getenv("LAB_CARVE");
+  if (lab_carve != nullptr)
+    cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, atoi(lab_carve));
   cudaFuncAttributes compiled = {};
   if (const cudaError_t error = cudaFuncGetAttributes(&compiled, kernel)) return error;
   int driver = 0;

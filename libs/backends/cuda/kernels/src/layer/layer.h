@@ -131,6 +131,9 @@ MI_DEVICE uint32_t rounded_to_bf16(uint32_t bits) {
   return is_nan ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+/// `word`, with byte `index` of `bytes` in the place of its lowest one.
+MI_DEVICE uint32_t with_lowest_byte(uint32_t word, uint32_t bytes, int index);
+
 // nvcc fuses a * b + c, and the host compiler does not. These are never fused.
 
 MI_DEVICE float exact_multiply(float a, float b);

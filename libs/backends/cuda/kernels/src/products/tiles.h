@@ -64,6 +64,5 @@ struct TiledJob : ProductJob {
 };
 
 void launch_tiled(const TiledJob& job, int tile, unsigned blocks, const Launcher& launcher);
-void launch_matrix_vector(const ProductJob& job, const Launcher& launcher);
 
 }  // namespace mi::cuda

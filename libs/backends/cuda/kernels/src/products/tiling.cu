@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
+#include "mi/cuda/matrix_vector.h"
 #include "products/tiles.h"
 
 namespace mi::cuda {
 namespace {
 
-constexpr int most_vector_rows = 4;
-constexpr int most_blocks_along_y = 65535;
 /// With more terms in one split, rounding could add up to 1e-4 of their sizes.
 constexpr int64_t deepest_split = 8192;
-constexpr int64_t deepest_vector_product = 32768;
 constexpr int64_t most_splits_for_speed = 32;
 /// Writing a part, the atomic addition, and the first read of the parts.
 constexpr int64_t meeting_cycles = 2500;
@@ -31,17 +29,6 @@ bool is_b_aligned(const Product& product) {
   const Product::Layout& layout = product.b_layout;
   return layout.is_packed || (layout.column == 1 && (layout.row | product.n) % 4 == 0 &&
                               starts_aligned(product, 1, product.b, 4));
-}
-
-bool suits_matrix_vector(const Product& product) {
-  const auto is_point = [](const kernels::WindowAxis& axis) {
-    return axis.kernel == 1 && axis.pad_begin == 0 &&
-           axis.contains(axis.source(axis.output - 1, 0));
-  };
-  return product.m() <= most_vector_rows && product.format != Format::int8 &&
-         product.k() <= deepest_vector_product && product.a_strides.channel == 1 &&
-         product.batch.count <= most_blocks_along_y && is_b_aligned(product) &&
-         std::all_of(product.window.axes.begin(), product.window.axes.end(), is_point);
 }
 
 int64_t count_tiles(const Product& product, const TileShape& shape) {
@@ -96,7 +83,10 @@ ProductJob job_of(const Product& product) {
 }
 
 Tiling choose_tiling(const Product& product, int multiprocessors, int64_t shared_bytes) {
-  if (suits_matrix_vector(product)) return {Tiling::matrix_vector};
+  if (product.format != Format::int8 && suits_matrix_vector({product}, shared_bytes))
+    return {.tile = Tiling::matrix_vector,
+            .multiprocessors = multiprocessors,
+            .shared_bytes = shared_bytes};
   const int64_t fewest = ceil_div(product.k(), deepest_split);
   const int64_t most = greater(fewest, lesser(count_steps(product), most_splits_for_speed));
   Tiling best = {tile_count - 1, static_cast<int>(fewest)};
@@ -122,7 +112,8 @@ Meeting::Sizes meeting_sizes(const Product& product, Tiling tiling) {
 
 void launch_product(const Product& product, Tiling tiling, Meeting meeting,
                     const Launcher& launcher) {
-  if (tiling.tile == Tiling::matrix_vector) return launch_matrix_vector(job_of(product), launcher);
+  if (tiling.tile == Tiling::matrix_vector)
+    return launch_matrix_vector({product}, tiling.multiprocessors, tiling.shared_bytes, launcher);
   const TileShape& shape = tile_shapes[tiling.tile];
   TiledJob job = {job_of(product)};
   job.steps = count_steps(product);

@@ -127,6 +127,9 @@ struct Tiling {
   int tile = 0;
   /// How many blocks share the sums of one tile.
   int splits = 1;
+  /// Of the chip, for `matrix_vector`.
+  int multiprocessors = 0;
+  int64_t shared_bytes = 0;
 };
 
 inline constexpr int tile_count = 3;

@@ -1,0 +1,99 @@
+#pragma once
+
+// The job of the matrix-vector kernel. A block takes one group of neighbouring columns after
+// another. Each thread reads chunks of B, which are a word from each of four columns.
+
+#include "common/fragments.h"
+#include "common/offsets.h"
+#include "mi/cuda/matrix_vector.h"
+
+namespace mi::cuda {
+
+enum class Weights : int32_t { float32, bfloat16, int8, blocks_of_8_bits, blocks_of_4_bits };
+
+MI_HOST_DEVICE constexpr int terms_per_word(Weights weights) {
+  if (weights == Weights::float32) return 1;
+  return weights == Weights::bfloat16 ? 2 : weights == Weights::blocks_of_4_bits ? 8 : 4;
+}
+
+MI_HOST_DEVICE constexpr bool has_blocks(Weights weights) {
+  return weights == Weights::blocks_of_8_bits || weights == Weights::blocks_of_4_bits;
+}
+
+struct VectorJob {
+  static constexpr int threads = 256;
+  static constexpr int warps = threads / warp_size;
+  /// Of the ring that B passes through in shared memory.
+  static constexpr int stages = 4;
+  static constexpr int widest_group = 16;
+
+  struct Matrix {
+    const uint32_t* words;
+    /// For each block, or for each column of `int8`.
+    const void* scales;
+    const void* zero_points;
+    const float* bias;
+    kernels::Unary activation;
+  };
+
+  /// Where each array starts in shared memory, in words. The warps' sums come first.
+  struct Shared {
+    int32_t statistics;
+    int32_t x;
+    int32_t norm_scale;
+    int32_t norm_bias;
+    int32_t words;
+    int32_t scales;
+    int32_t zero_points;
+  };
+
+  /// With a gate, each has half of the threads.
+  Matrix matrices[2];
+  const float* a;
+  float* c;
+  const float* residual;
+  VectorProduct::Normalization normalization;
+  int64_t panel_stride;
+  int32_t word_row_stride;
+  int32_t a_rows[VectorProduct::most_rows];
+  int32_t c_rows[VectorProduct::most_rows];
+  int32_t c_column_stride;
+  int32_t bias_row_stride;
+  int32_t bias_column_stride;
+  float bias_scale;
+  float alpha;
+
+  int32_t n;
+  int32_t k;
+  float inverse_k;
+  int32_t word_rows;
+  /// A row of A in shared memory, with zeros up to whole words and quads.
+  int32_t padded_k;
+  Divisor block_size;
+  int32_t blocks_per_column;
+
+  int32_t rows_per_block;
+  int32_t groups;
+  /// Threads that read one row of words, each for a quad of columns, as a power of two.
+  int32_t log_quads;
+  /// Rows of words that a matrix's threads read at once.
+  int32_t sweep;
+  int32_t chunks_per_stage;
+  /// Beyond those of the ring, into the L2 cache.
+  int32_t prefetched_stages;
+  int32_t lab_trigger;
+  Shared shared;
+  bool has_gate;
+  bool has_bfloat16_scales;
+  bool has_constant_weights;
+  bool is_a_aligned;
+};
+
+struct BatchedVectorJob : VectorJob {
+  Walk<4> batch;
+};
+
+void launch_vector_job(const BatchedVectorJob& job, Weights weights, const Launch& how,
+                       const Launcher& launcher);
+
+}  // namespace mi::cuda
