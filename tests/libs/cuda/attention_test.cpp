@@ -3,8 +3,11 @@
 #include "mi/cuda/attention.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <numeric>
+#include <optional>
 
 #include "device_array.h"
 
@@ -29,28 +32,40 @@ Rows<T> dense_rows(T* data, int32_t heads, int32_t length, int32_t size) {
   return {data, heads * length * size, length * size, size};
 }
 
+/// Rounds towards zero, and gives the elements as bfloat16 in half as many floats.
+Floats cut_and_pack(Floats& values) {
+  std::vector<uint16_t> halves;
+  for (float& value : values) {
+    halves.push_back(std::bit_cast<uint32_t>(value) >> 16);
+    value = std::bit_cast<float>(uint32_t{halves.back()} << 16);
+  }
+  Floats packed(values.size() / 2);
+  std::memcpy(packed.data(), halves.data(), packed.size() * sizeof(float));
+  return packed;
+}
+
 /// The queries are the last of the keys, and see no later ones if `is_causal`.
 class Heads {
  public:
-  Heads(const Sizes& sizes, bool is_causal)
+  Heads(const Sizes& sizes, bool is_causal, bool is_narrow)
       : sizes_(sizes),
         is_causal_(is_causal),
+        is_narrow_(is_narrow),
         query_(noise(sequences * sizes.heads * sizes.queries * sizes.key_size, 1)),
         key_(noise(sequences * sizes.heads / sizes.group * sizes.keys * sizes.key_size, 2)),
         value_(noise(key_.size() / sizes.key_size * sizes.value_size, 3)),
         bias_(noise(sizes.queries * sizes.keys, 4)) {}
 
-  /// `splits` takes the place of the plan, unless it is 0.
-  Floats on_gpu(int splits) const {
-    const DeviceArray query(query_);
-    const DeviceArray key(key_);
-    const DeviceArray value(value_);
+  /// `chosen` takes the place of the plan. Narrow inputs are rounded for the host too.
+  Floats on_gpu(std::optional<AttentionPlan> chosen) {
+    const DeviceArray query(is_narrow_ ? cut_and_pack(query_) : query_);
+    const DeviceArray key(is_narrow_ ? cut_and_pack(key_) : key_);
+    const DeviceArray value(is_narrow_ ? cut_and_pack(value_) : value_);
     const DeviceArray bias(bias_);
     const DeviceArray<float> output(output_size());
     const Attention job =
         describe(query.data(), key.data(), value.data(), bias.data(), output.data());
-    const AttentionPlan plan =
-        splits == 0 ? plan_attention(job, 132, shared_bytes()) : AttentionPlan{false, splits};
+    const AttentionPlan plan = chosen.value_or(plan_attention(job, 132, shared_bytes()));
     const Meeting::Sizes sizes = meeting_sizes(job, plan);
     const DeviceArray<float> parts(sizes.floats);
     const DeviceArray counters(std::vector<int32_t>(sizes.counters, 0));
@@ -88,6 +103,7 @@ class Heads {
             .key = dense_rows(key, heads / group, keys, key_size),
             .value = dense_rows(value, heads / group, keys, value_size),
             .output = dense_rows(output, heads, queries, value_size),
+            .has_narrow_inputs = is_narrow_,
             .scale = 0.5,
             .bias = {bias, 0, 0, keys},
             .right_reach = is_causal_ ? 0 : Attention::unlimited};
@@ -114,22 +130,26 @@ class Heads {
 
   Sizes sizes_;
   bool is_causal_;
+  bool is_narrow_;
   Floats query_;
   Floats key_;
   Floats value_;
   Floats bias_;
 };
 
-void expect_softmax_of_products(const Sizes& sizes, int splits) {
+void expect_softmax_of_products(const Sizes& sizes, std::optional<AttentionPlan> plan = {},
+                                bool is_narrow = false) {
+  // Rounding changes each weight by up to 2^-9 of itself, and the values are under 1.
+  const double tolerance = is_narrow ? 0x1P-9 : 5e-6;
   for (const bool is_causal : {false, true}) {
-    const Heads heads(sizes, is_causal);
-    const Floats found = heads.on_gpu(splits);
+    Heads heads(sizes, is_causal, is_narrow);
+    const Floats found = heads.on_gpu(plan);
     const Floats expected = heads.on_host();
     for (size_t i = 0; i < found.size(); ++i) {
-      ASSERT_NEAR(found[i], expected[i], 5e-6)
+      ASSERT_NEAR(found[i], expected[i], tolerance)
           << "at " << i << " of " << sizes.queries << " queries and " << sizes.keys << " keys";
     }
-    EXPECT_EQ(heads.on_gpu(splits), found);
+    EXPECT_EQ(heads.on_gpu(plan), found);
   }
 }
 
@@ -140,7 +160,25 @@ TEST(AttentionKernels, TakeRaggedTilesOfQueriesAndKeys) {
                              {6, 3, 23, 33, 20, 44},
                              {2, 2, 9, 70, 128, 128},
                              {1, 1, 17, 31, 80, 68}}) {
-    expect_softmax_of_products(sizes, 0);
+    expect_softmax_of_products(sizes);
+  }
+}
+
+TEST(AttentionKernels, LetTheWarpsOfATileSplitItsKeys) {
+  for (const int splits : {1, 2, 4}) {
+    expect_softmax_of_products({1, 1, 70, 300, 24, 32}, AttentionPlan{true, splits});
+  }
+}
+
+TEST(AttentionKernels, TakeBfloat16) {
+  for (const int splits : {1, 2, 8}) {
+    for (const Sizes& sizes : {Sizes{1, 1, 5, 5, 8, 8},
+                               {2, 2, 70, 132, 32, 32},
+                               {1, 1, 33, 197, 64, 64},
+                               {1, 1, 17, 40, 80, 128},
+                               {1, 1, 9, 600, 16, 24}}) {
+      expect_softmax_of_products(sizes, AttentionPlan{true, splits}, true);
+    }
   }
 }
 
@@ -150,13 +188,13 @@ TEST(AttentionKernels, TakeOneQueryAtATimeForHeadsOfAnySize) {
                              {2, 1, 7, 9, 5, 3},
                              {1, 1, 6, 20, 256, 132},
                              {1, 1, 2, 3, 36, Attention::most_head_size}}) {
-    expect_softmax_of_products(sizes, 0);
+    expect_softmax_of_products(sizes);
   }
 }
 
 TEST(AttentionKernels, JoinTheSplitsOfOneQuerysKeys) {
   for (const int splits : {1, 2, 3, 8}) {
-    expect_softmax_of_products({2, 2, 2, 513, 16, 10}, splits);
+    expect_softmax_of_products({2, 2, 2, 513, 16, 10}, AttentionPlan{false, splits});
   }
 }
 

@@ -22,6 +22,12 @@ struct HeadShape {
             position_stride};
   }
 
+  Rows<const float> rows(device::Floats input, int64_t first) const {
+    const int64_t bytes =
+        input.data == nullptr ? 0 : first * head_stride * (input.is_narrow ? 2 : 4);
+    return rows(reinterpret_cast<const float*>(static_cast<const std::byte*>(input.data) + bytes));
+  }
+
   int32_t heads = 0;
   int32_t length = 0;
   int32_t size = 0;

@@ -23,6 +23,19 @@ Result<Integers> read_integers(Step& step, const Operand& operand) {
   return Integers{step.read(operand), operand.dtype() == DataType::int32 ? 32 : 64};
 }
 
+/// The query, key and value have one form, which is certain only if they are parts of one tensor.
+/// Asking for an operand plainly keeps it float32.
+void limit_narrow_operands(Step& step, const Attention& attention) {
+  const Node& node = step.node();
+  const bool is_offered = may_be_narrow(attention, step.device().shared_bytes);
+  const uint32_t joined = node.input(0).elements;
+  const bool are_joined = node.input(1).elements == joined && node.input(2).elements == joined;
+  if (!is_offered) step.write(node.output());
+  for (size_t slot = 0; slot < 3; ++slot) {
+    if (!is_offered || !are_joined) step.read(node.input(slot));
+  }
+}
+
 Status lower_fused(Step& step) {
   const Node& node = step.node();
   const Attributes& attributes = node.attributes();
@@ -34,13 +47,14 @@ Status lower_fused(Step& step) {
     HeadShape& shape = shapes[slot] = HeadShape::of(node.input(slot));
     if (attributes.integers("interleaved")[slot] != 0) shape = shape.interleaved();
     rows[slot] =
-        shape.rows(step.read<float>(node.input(slot)), ranges.empty() ? 0 : ranges[2 * slot]);
+        shape.rows(step.read_floats(node.input(slot)), ranges.empty() ? 0 : ranges[2 * slot]);
     if (!ranges.empty()) shape.heads = ranges[2 * slot + 1] - ranges[2 * slot];
     if (shape.heads == 1) rows[slot].head_stride = 0;
   }
   const auto& [query, key, value] = shapes;
   if (key.length != value.length) rows[1].position_stride = 0;
   const HeadShape output = HeadShape::of(node.output()).interleaved();
+  const device::Floats result = step.write_floats(node.output());
   Attention attention = {.sequences = {.counts = {value.length, 0, Attention::unlimited},
                                        .count = static_cast<int32_t>(node.output().dim(0)),
                                        .queries = output.length},
@@ -52,7 +66,9 @@ Status lower_fused(Step& step) {
                          .query = rows[0],
                          .key = rows[1],
                          .value = rows[2],
-                         .output = output.rows(step.write<float>(node.output())),
+                         .output = output.rows(static_cast<float*>(result.data)),
+                         .has_narrow_inputs = step.read_floats(node.input(0)).is_narrow,
+                         .has_narrow_output = result.is_narrow,
                          .scale = attributes.real("scale"),
                          .visible = read_mask<uint8_t>(step, node.input(4)),
                          .fill = attributes.real("fill"),
@@ -60,6 +76,7 @@ Status lower_fused(Step& step) {
                                         ? Attention::Masking::spelled_out_with_guard
                                         : Attention::Masking::spelled_out,
                          .bias = read_mask<float>(step, node.input(3))};
+  limit_narrow_operands(step, attention);
   store_counts(step, attention.sequences);
   return add_attention(step, attention);
 }

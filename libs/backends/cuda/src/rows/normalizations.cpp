@@ -46,11 +46,20 @@ NormalizationJob job_for(Step& step, const Node& node) {
   const int64_t length = row_length(node);
   return {.scale = step.read<float>(node.input(1)),
           .bias = step.read<float>(node.input(2)),
-          .y = step.write<float>(node.output()),
+          .y = step.write_floats(node.output()),
           .rows = static_cast<int32_t>(node.output().size() / length),
           .length = static_cast<int32_t>(length),
           .epsilon = node.attributes().real("epsilon"),
-          .subtracts_mean = subtracts_mean(node)};
+          .subtracts_mean = subtracts_mean(node),
+          .has_constant_parameters =
+              node.input(1).is_weight && (!node.input(2) || node.input(2).is_weight)};
+}
+
+/// An input that is read again later is a residual stream, in which rounding errors would add up.
+/// Asking for it plainly keeps it float32.
+device::Floats read_rows(Step& step, const Operand& input) {
+  if (is_read_after(input, step.nodes())) step.read(input);
+  return step.read_floats(input);
 }
 
 /// The inputs of an Add: first one of the sum's size, and then the other.
@@ -77,8 +86,8 @@ Status lower_sum_and_rows(Step& step) {
   const Node& add = step.nodes()[0];
   const auto [whole, other] = addends_of(add);
   NormalizationJob job = job_for(step, step.nodes()[1]);
-  job.x = step.read<float>(*whole);
-  job.residual = step.read<float>(*other);
+  job.x = read_rows(step, *whole);
+  job.residual = read_rows(step, *other);
   job.residual_rows = static_cast<int32_t>(other->size() / job.length);
   if (is_read_after(add.output(), step.nodes())) job.sum = step.write<float>(add.output());
   launch_normalization(job, StepLauncher(step));
@@ -135,7 +144,7 @@ Status lower_rows(Step& step) {
   const Node& node = step.node();
   if (has_ordinary_rows(node)) {
     NormalizationJob job = job_for(step, node);
-    job.x = step.read<float>(node.input(0));
+    job.x = read_rows(step, node.input(0));
     launch_normalization(job, StepLauncher(step));
     return {};
   }

@@ -21,7 +21,32 @@ struct Reduction {
   bool averages = false;
 };
 
+/// Takes a mean along neighbouring axes that channels follow. False for any other.
+bool average_pixels(Step& step, AxisSet axes) {
+  const Operand& x = step.node().input(0);
+  int end = x.rank();
+  while (end > 0 && !axes[end - 1]) {
+    --end;
+  }
+  int first = end;
+  while (first > 0 && axes[first - 1]) {
+    --first;
+  }
+  const int64_t pixels = x.shape().product(first, end);
+  const int64_t channels = x.shape().product(end, x.rank());
+  if (x.dtype() != DataType::float32 || x.size() == 0 || x.size() > most_positions ||
+      pixels != line_length(x.shape(), axes) || pixels > AveragingJob::most_pixels ||
+      channels % AveragingJob::lanes != 0)
+    return false;
+  launch_averaging({step.read_floats(x), step.write_floats(step.node().output()),
+                    static_cast<int32_t>(x.shape().product(0, first)), static_cast<int32_t>(pixels),
+                    static_cast<int32_t>(channels)},
+                   StepLauncher(step));
+  return true;
+}
+
 Status lower_reduction(Step& step, const Reduction& how, AxisSet axes) {
+  if (how.averages && average_pixels(step, axes)) return {};
   const Operand& x = step.node().input(0);
   MI_ASSIGN(const Element type, float32_or_integer(x.dtype()));
   if (how.after != After::nothing && type != Element::float32)

@@ -11,6 +11,7 @@
 #include "mi/core/function_ref.h"
 #include "mi/ops/operator.h"
 #include "mi/runtime/device_fault.h"
+#include "mi/runtime/device_floats.h"
 
 namespace mi::device {
 
@@ -110,12 +111,6 @@ struct Properties {
   int architecture = 0;
   /// Whether every matrix product is to run on the vendor's library.
   bool prefers_library = false;
-};
-
-/// The address of a float32 operand. If it is narrow, its elements are stored as bfloat16.
-struct Floats {
-  void* data = nullptr;
-  bool is_narrow = false;
 };
 
 /// Collects the commands of one step of a plan.

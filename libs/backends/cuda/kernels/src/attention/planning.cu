@@ -1,6 +1,7 @@
 // Chooses the form of attention, and its splits.
 
 #include "attention/scores.h"
+#include "attention/tile_form.h"
 
 namespace mi::cuda {
 namespace {
@@ -10,16 +11,30 @@ constexpr int fewest_tiled_queries = 5;
 constexpr int blocks_wanted_per_multiprocessor = 4;
 constexpr int most_splits = 32;
 
-template <class T>
-bool are_aligned(const Rows<T>& rows) {
-  return reinterpret_cast<uintptr_t>(rows.data) % 16 == 0 &&
-         (rows.sequence_stride | rows.head_stride | rows.position_stride) % 4 == 0;
+/// `elements` of the inputs make 16 bytes.
+bool is_aligned(const Attention& attention, int elements = 4) {
+  return (attention.key_size | attention.value_size) % elements == 0 &&
+         are_aligned(attention.query, elements) && are_aligned(attention.key, elements) &&
+         are_aligned(attention.value, elements) && are_aligned(attention.output, 4);
 }
 
-bool is_aligned(const Attention& attention) {
-  return (attention.key_size | attention.value_size) % 4 == 0 && are_aligned(attention.query) &&
-         are_aligned(attention.key) && are_aligned(attention.value) &&
-         are_aligned(attention.output);
+bool suits_tiles(const Attention& attention, bool is_narrow, int64_t shared_bytes) {
+  const TileForm form = tile_form(attention, is_narrow);
+  return attention.sequences.queries >= fewest_tiled_queries &&
+         is_aligned(attention, 16 / form.element_bytes) &&
+         greater(attention.key_size, attention.value_size) <= form.width &&
+         form.shared_bytes(1, attention.capacity) <= shared_bytes;
+}
+
+/// Warps split the keys for as long as that gives idle multiprocessors a tile.
+int splits_in_a_tile(const Attention& attention, int multiprocessors, int64_t shared_bytes) {
+  const TileForm form = tile_form(attention, attention.has_narrow_inputs);
+  int splits = 1;
+  while (splits < form.warps && count_tiles(attention, form, 2 * splits) <= multiprocessors &&
+         form.shared_bytes(2 * splits, attention.capacity) <= shared_bytes) {
+    splits *= 2;
+  }
+  return splits;
 }
 
 int64_t count_queries(const Attention& attention) {
@@ -28,13 +43,14 @@ int64_t count_queries(const Attention& attention) {
 
 }  // namespace
 
+bool may_be_narrow(const Attention& attention, int64_t shared_bytes) {
+  return suits_tiles(attention, false, shared_bytes) && suits_tiles(attention, true, shared_bytes);
+}
+
 AttentionPlan plan_attention(const Attention& attention, int multiprocessors,
                              int64_t shared_bytes) {
-  if (attention.sequences.queries >= fewest_tiled_queries && is_aligned(attention) &&
-      greater(attention.key_size, attention.value_size) <= widest_tiled_head &&
-      tiled_shared_bytes(attention) <= shared_bytes) {
-    return {.is_tiled = true};
-  }
+  if (suits_tiles(attention, attention.has_narrow_inputs, shared_bytes))
+    return {true, splits_in_a_tile(attention, multiprocessors, shared_bytes)};
   const int64_t wanted =
       multiprocessors * blocks_wanted_per_multiprocessor / count_queries(attention);
   const int possible = lesser(ceil_div(attention.capacity, keys_per_round), most_splits);
@@ -42,7 +58,7 @@ AttentionPlan plan_attention(const Attention& attention, int multiprocessors,
 }
 
 Meeting::Sizes meeting_sizes(const Attention& attention, AttentionPlan plan) {
-  if (plan.splits == 1) return {};
+  if (plan.is_tiled || plan.splits == 1) return {};
   const int64_t queries = count_queries(attention);
   return {queries * plan.splits * part_size(attention), queries};
 }

@@ -5,6 +5,7 @@
 #include "attention/sequences.h"
 #include "common/fragments.h"
 #include "common/offsets.h"
+#include "common/stored_floats.h"
 
 namespace mi::cuda {
 
@@ -17,13 +18,16 @@ struct AttentionJob : Attention {
 };
 
 inline constexpr int attention_threads = 128;
-inline constexpr int queries_per_tile = 64;
 /// Of the form for one query, in which each thread scores a key.
 inline constexpr int keys_per_round = attention_threads;
 
-/// The tiled form is compiled for heads of up to 64 and up to 128 elements.
-inline constexpr int widest_tiled_head = 128;
-int tiled_shared_bytes(const Attention& attention);
+/// Whether all rows start at a multiple of 16 bytes, which hold `elements`.
+template <class T>
+bool are_aligned(const Rows<T>& rows, int elements) {
+  return reinterpret_cast<uintptr_t>(rows.data) % 16 == 0 &&
+         (rows.sequence_stride | rows.head_stride | rows.position_stride) % elements == 0;
+}
+
 void launch_tiled(const AttentionJob& job, const Launcher& launcher);
 void launch_one_query(const AttentionJob& job, const Launcher& launcher);
 
@@ -103,6 +107,11 @@ MI_DEVICE void score(const Attention& job, const Query& query, int32_t first, fl
   apply_masks(job, query, first, x);
 }
 
+MI_DEVICE_CALL Floats scores_of(const Attention& job, Query query, int32_t first, Floats products) {
+  score(job, query, first, products.at);
+  return products;
+}
+
 /// e^(score - highest). While all scores are minus infinity, so is `highest`, and this gives 0. The
 /// subtraction comes first because masks hold the lowest float.
 MI_DEVICE float weight_of(float score, float highest) {
@@ -114,6 +123,15 @@ MI_DEVICE float sink_of(const Attention& job, int32_t head) {
   return job.sinks != nullptr ? job.sinks[head] : -INFINITY;
 }
 
+MI_DEVICE float input_at(const Attention& job, const Rows<const float>& rows, int32_t offset) {
+  return job.has_narrow_inputs ? to_float(reinterpret_cast<const Bf16*>(rows.data)[offset])
+                               : rows.data[offset];
+}
+
+MI_DEVICE device::Floats output_of(const Attention& job) {
+  return {job.output.data, job.has_narrow_output};
+}
+
 struct PlainScore {
   float score;
   bool is_masked;
@@ -121,12 +139,12 @@ struct PlainScore {
 
 MI_DEVICE_CALL PlainScore score_plainly(const Attention& job, Query query, int32_t key) {
   if (key >= query.end) return {-INFINITY, true};
-  const float* const q = job.query.row(query.sequence, query.head, query.position);
-  const float* const k = job.key.row(query.sequence, query.head / job.group, key);
+  const int32_t q = job.query.offset(query.sequence, query.head, query.position);
+  const int32_t k = job.key.offset(query.sequence, query.head / job.group, key);
   float sum = 0;
   MI_NO_UNROLL
   for (int i = 0; i < job.key_size; ++i) {
-    sum += q[i] * job.scale * k[i];
+    sum += input_at(job, job.query, q + i) * job.scale * input_at(job, job.key, k + i);
   }
   float x[] = {job.softcap > 0 ? capped(sum, job.softcap) : sum};
   float masks[] = {0};
@@ -167,11 +185,13 @@ MI_DEVICE_CALL void attend_plainly(const Attention& job, Query query) {
       for (int lane = 0; lane < lesser(warp_size, query.end - first); ++lane) {
         const float factor = shuffle(hides && own.is_masked ? -1 : weight, lane);
         if (factor < 0 || column >= job.value_size) continue;
-        sum += factor * job.value.row(query.sequence, query.head / job.group, first + lane)[column];
+        const int32_t row = job.value.offset(query.sequence, query.head / job.group, first + lane);
+        sum += factor * input_at(job, job.value, row + column);
       }
     }
     if (column < job.value_size) {
-      job.output.row(query.sequence, query.head, query.position)[column] = sum;
+      const int32_t row = job.output.offset(query.sequence, query.head, query.position);
+      store_floats<1>(output_of(job), row + column, {sum});
     }
   }
 }

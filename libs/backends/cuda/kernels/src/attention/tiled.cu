@@ -1,67 +1,68 @@
-// Attention on tensor cores, with a running softmax. A block takes 64 queries that share their
-// keys, numbered by position and then by head, and each warp 16 of those. The keys and values pass
-// through shared memory 32 at a time.
+// Attention on tensor cores, with a running softmax. A block takes a tile of queries that share
+// their keys, numbered by position and then by head, and each warp 16 of those. Where there are few
+// queries, several warps have the same ones and split the keys. They join their parts in order.
 
-#include "attention/scores.h"
+#include "attention/tile_products.h"
 
 namespace mi::cuda {
 namespace {
 
-constexpr int keys_per_step = 32;
-/// With more, it would spill registers.
-constexpr int resident_blocks = 2;
+struct TiledJob : AttentionJob {
+  Divisor tiles;
+  Divisor key_heads;
+  /// Of a block.
+  int32_t queries;
+  int32_t staged_keys;
+  /// Whether the scores need only a scale, and perhaps a bias that can be read 16 bytes at a time.
+  bool has_simple_scores;
+};
 
-constexpr int shared_bytes_for(int width) {
-  return (queries_per_tile + 4 * keys_per_step) * width * sizeof(float);
-}
-
-/// `width` is the size to which heads are padded.
-template <int width>
+template <class Products>
 class QueryTile {
  public:
-  MI_DEVICE explicit QueryTile(const AttentionJob& job) : job_(job) {
-    const int tiles = ceil_div(row_count(), queries_per_tile);
-    const int key_heads = job.heads / job.group;
+  MI_DEVICE explicit QueryTile(const TiledJob& job) : job_(job) {
+    uint32_t rest = block_x();
     // Later queries see more keys, so they start first.
-    first_row_ = (tiles - 1 - block_x() % tiles) * queries_per_tile;
-    key_head_ = block_x() / tiles % key_heads;
-    sequence_number_ = block_x() / tiles / key_heads;
+    first_row_ = (job.tiles.value - 1 - take_coordinate(rest, job.tiles)) * job.queries;
+    key_head_ = take_coordinate(rest, job.key_heads);
+    sequence_number_ = rest;
+    rest = warp_index();
+    split_ = take_coordinate(rest, job.splits);
+    warp_row_ = rest * queries_per_warp;
+    wait_for_previous_kernel();
     sequence_ = sequence_at(job.sequences, sequence_number_);
   }
 
   MI_DEVICE void run() {
-    const int begin = query(0).begin;
-    const int end = query(queries_per_tile - 1).end;
-    const Query own[2] = {query(own_row(0)), query(own_row(1))};
-    MI_UNROLL
-    for (int i = 0; i < 2; ++i) {
-      highest_[i] = sink_of(job_, own[i].head);
-      totals_[i] = lane_in_row() == 0 ? weight_of(highest_[i], highest_[i]) : 0;
-    }
+    const int begin = query(0).begin & ~3;
+    const int end = query(job_.queries - 1).end;
     stage_queries();
-    MI_NO_UNROLL
-    for (int next = begin, stage = 0; next - keys_per_step < end;
-         next += keys_per_step, stage ^= 1) {
-      if (next > begin) {
-        wait_for_copies<0>();
-        sync_block();
-      }
-      if (next < end) stage_keys(next, end, stage);
-      commit_copies();
-      if (next > begin && has_rows()) add_keys(own, next - keys_per_step, stage ^ 1);
-    }
+    stage_keys(begin, end, 0);
+    stage_keys(begin + job_.staged_keys, end, 1);
+    attend(begin, end);
     wait_for_copies<0>();
-    if (has_rows()) write(own);
+    sync_block();
+    leave_parts();
+    sync_block();
+    const int splits = lesser(ceil_div(end - begin, keys_per_step), job_.splits.value);
+    MI_NO_UNROLL
+    for (int row = 8 * warp_index(); row < job_.queries && has_row(row); row += threads / 4) {
+      join_parts(row + lane_row(), greater(splits, 1));
+    }
   }
 
  private:
-  static constexpr int chunks = width / 4;
-  /// Rows that the block copies at once.
-  static constexpr int sweep = attention_threads / chunks;
+  using Element = typename Products::Element;
+  static constexpr int width = Products::width;
+  static constexpr int pitch = Products::form.pitch;
+  static constexpr int part_pitch = Products::form.part_pitch();
+  static constexpr int threads = Products::form.threads();
+  static constexpr int per_copy = 16 / sizeof(Element);
+  static constexpr unsigned copies_per_row = width / per_copy;
 
   MI_DEVICE int row_count() const { return job_.sequences.queries * job_.group; }
-  MI_DEVICE bool has_rows() const { return first_row_ + 16 * warp_index() < row_count(); }
-  MI_DEVICE static int own_row(int lower) { return 16 * warp_index() + 8 * lower + lane_row(); }
+  MI_DEVICE bool has_row(int row) const { return first_row_ + row < row_count(); }
+  MI_DEVICE Query own_query(int lower) const { return query(warp_row_ + 8 * lower + lane_row()); }
 
   /// Rows past the last repeat it.
   MI_DEVICE Query query(int row) const {
@@ -70,95 +71,142 @@ class QueryTile {
     return query_at(job_, sequence_, sequence_number_, head, position);
   }
 
-  MI_DEVICE static float* queries() { return shared_memory<float>(); }
-  MI_DEVICE static float* keys(int stage) {
-    return queries() + (queries_per_tile + 2 * stage * keys_per_step) * width;
+  MI_DEVICE static Element* queries() { return shared_memory<Element>(); }
+  /// Each step's keys are followed by its values.
+  MI_DEVICE Element* keys(int stage, int first) const {
+    return queries() + (job_.queries + 2 * (stage * job_.staged_keys + first)) * pitch;
   }
-  MI_DEVICE static float* values(int stage) { return keys(stage) + keys_per_step * width; }
+  MI_DEVICE static float* part(int warp, int row) {
+    return shared_memory<float>() + (warp * queries_per_warp + row) * part_pitch;
+  }
+
+  MI_DEVICE static void copy(Element* to, const Rows<const float>& from, int32_t offset,
+                             bool exists) {
+    copy_async<16>(to, reinterpret_cast<const Element*>(from.data) + (exists ? offset : 0), exists);
+  }
 
   MI_DEVICE void stage_queries() const {
-    const int column = thread_index() % chunks * 4;
-    const bool exists = column < job_.key_size;
+    const int column = thread_index() % copies_per_row * per_copy;
     MI_NO_UNROLL
-    for (int row = thread_index() / chunks; row < queries_per_tile; row += sweep) {
+    for (int row = thread_index() / copies_per_row; row < job_.queries;
+         row += threads / copies_per_row) {
       const Query own = query(row);
-      copy_async<16>(queries() + left_index<width>(row, column),
-                     job_.query.row(own.sequence, own.head, own.position) + (exists ? column : 0),
-                     exists);
+      copy(queries() + Products::query_index(row, column), job_.query,
+           job_.query.offset(own.sequence, own.head, own.position) + column,
+           column < job_.key_size);
     }
   }
 
   MI_DEVICE void stage_keys(int first, int end, int stage) const {
-    const int column = thread_index() % chunks * 4;
-    const float* const key = job_.key.row(sequence_number_, key_head_, 0);
-    const float* const value = job_.value.row(sequence_number_, key_head_, 0);
-    MI_UNROLL
-    for (int i = 0; i < keys_per_step / sweep; ++i) {
-      const int row = thread_index() / chunks + i * sweep;
-      const bool has_key = first + row < end && column < job_.key_size;
-      const bool has_value = first + row < end && column < job_.value_size;
-      copy_async<16>(keys(stage) + left_index<width>(row, column),
-                     key + (has_key ? (first + row) * job_.key.position_stride + column : 0),
-                     has_key);
-      copy_async<16>(values(stage) + right_index<width>(row, column),
-                     value + (has_value ? (first + row) * job_.value.position_stride + column : 0),
-                     has_value);
-    }
-  }
-
-  /// The keys are dealt to the columns so that, of each 16, lane 4g + t gets the products with
-  /// those from 4t to 4t + 3. The second product needs just those as its terms.
-  MI_DEVICE void multiply_keys(int stage, float (&products)[4][4]) const {
+    const int column = thread_index() % copies_per_row * per_copy;
+    const int count = lesser(job_.staged_keys, (end - first + keys_per_step - 1) & -keys_per_step);
     MI_NO_UNROLL
-    for (int first = 0; first < job_.key_size; first += 16) {
-      const int column = first + 4 * lane_in_row();
-      SplitProduct product;
-      MI_UNROLL
-      for (int tile = 0; tile < 4; ++tile) {
-        const int key = tile / 2 * 16 + lane_row() / 2 * 4 + tile % 2 * 2 + lane_row() % 2;
-        const Floats x = load<4>(keys(stage) + left_index<width>(key, column));
-        MI_UNROLL
-        for (int term = 0; term < 4; ++term) {
-          product.set(term, tile, x.at[term]);
-        }
-      }
-      product.add_to(products, load<4>(queries() + left_index<width>(own_row(0), column)),
-                     load<4>(queries() + left_index<width>(own_row(1), column)));
+    for (int row = thread_index() / copies_per_row; row < count; row += threads / copies_per_row) {
+      Element* const step = keys(stage, row & -keys_per_step);
+      const int in_step = row & (keys_per_step - 1);
+      const bool exists = first + row < end;
+      const int position = exists ? first + row : 0;
+      copy(step + Products::key_index(in_step, column), job_.key,
+           job_.key.offset(sequence_number_, key_head_, position) + column,
+           exists && column < job_.key_size);
+      copy(step + keys_per_step * pitch + Products::value_index(in_step, column), job_.value,
+           job_.value.offset(sequence_number_, key_head_, position) + column,
+           exists && column < job_.value_size);
     }
+    commit_copies();
   }
 
-  MI_DEVICE void add_keys(const Query (&own)[2], int first, int stage) {
-    float products[4][4] = {};
-    multiply_keys(stage, products);
-    Floats weights[2][2];
+  MI_DEVICE void attend(int begin, int end) {
     MI_UNROLL
     for (int row = 0; row < 2; ++row) {
-      float highest = highest_[row];
-      MI_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        float(&scores)[4] = weights[half][row].at;
-        MI_UNROLL
-        for (int i = 0; i < 4; ++i) {
-          scores[i] = products[2 * half + i / 2][2 * row + i % 2];
-        }
-        score(job_, own[row], first + 16 * half + 4 * lane_in_row(), scores);
-        highest = fmaxf(fmaxf(highest, fmaxf(scores[0], scores[1])), fmaxf(scores[2], scores[3]));
-      }
-      raise_highest(row, max_of_lanes<4>(highest));
-      MI_UNROLL
-      for (int i = 0; i < 8; ++i) {
-        float& x = weights[i / 4][row].at[i % 4];
-        x = weight_of(x, highest_[row]);
-        totals_[row] += x;
-      }
+      const Query own = own_query(row);
+      begins_[row] = own.begin;
+      ends_[row] = own.end;
+      bias_rows_[row] = job_.bias.offset(own.sequence, own.head, own.position);
+      highest_[row] = split_ == 0 ? sink_of(job_, own.head) : -INFINITY;
+      totals_[row] = lane_in_row() == 0 ? weight_of(highest_[row], highest_[row]) : 0;
     }
+    const int own_end = has_row(warp_row_) ? query(warp_row_ + queries_per_warp - 1).end : 0;
+    const int stride = job_.splits.value * keys_per_step;
+    int next = begin + split_ * keys_per_step;
+    fetch_bias(next);
+    MI_NO_UNROLL
+    for (int first = begin, stage = 0; first < end; first += job_.staged_keys, stage ^= 1) {
+      wait_for_copies<1>();
+      sync_block();
+      MI_NO_UNROLL
+      for (; next < lesser(first + job_.staged_keys, own_end); next += stride) {
+        add_keys(keys(stage, next - first), next, stride);
+      }
+      if (first + 2 * job_.staged_keys < end) sync_block();
+      stage_keys(first + 2 * job_.staged_keys, end, stage);
+    }
+  }
+
+  MI_DEVICE static int own_key(int first, int half) {
+    return first + 16 * half + 4 * lane_in_row();
+  }
+
+  /// It is read a step ahead of its use.
+  MI_DEVICE void fetch_bias(int first) {
+    if (job_.bias.data == nullptr || !job_.has_simple_scores) return;
     MI_UNROLL
-    for (int i = 0; i < width / 16; ++i) {
-      if (i / 2 * 32 >= job_.value_size) break;
-      SplitProduct product;
-      product.read<width>(values(stage), i % 2 * 16, i / 2 * 32);
-      product.add_to(sums_[i / 2], weights[i % 2][0], weights[i % 2][1]);
+    for (int i = 0; i < 4; ++i) {
+      const int key = own_key(first, i / 2);
+      if (key < ends_[i % 2])
+        bias_[i / 2][i % 2] = load<4>(job_.bias.data + (bias_rows_[i % 2] + key));
     }
+  }
+
+  /// Calls `update(score, half, row, i)` for each of the lane's scores.
+  template <class Update>
+  MI_DEVICE static void for_each(KeyQuads& scores, const Update& update) {
+    MI_UNROLL
+    for (int i = 0; i < 16; ++i) {
+      update(scores[i / 8][i / 4 % 2].at[i % 4], i / 8, i / 4 % 2, i % 4);
+    }
+  }
+
+  MI_DEVICE void turn_into_scores(KeyQuads& x, int first) {
+    if (!job_.has_simple_scores) {
+      MI_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        x[i / 2][i % 2] = scores_of(job_, own_query(i % 2), own_key(first, i / 2), x[i / 2][i % 2]);
+      }
+      // This frees their registers during the calls above.
+      for_each(bias_, [](float& bias, int, int, int) { bias = 0; });
+      return;
+    }
+    for_each(x, [&](float& score, int half, int row, int i) {
+      score = score * job_.scale + bias_[half][row].at[i];
+    });
+    if (first >= greater(begins_[0], begins_[1]) &&
+        first + keys_per_step <= lesser(ends_[0], ends_[1]))
+      return;
+    for_each(x, [&](float& score, int half, int row, int i) {
+      const int key = own_key(first, half) + i;
+      if (key < begins_[row] || key >= ends_[row]) score = -INFINITY;
+    });
+  }
+
+  MI_DEVICE void add_keys(const Element* keys, int first, int stride) {
+    float products[4][4] = {};
+    Products::multiply_keys(queries() + warp_row_ * pitch, keys, job_.key_size, products);
+    KeyQuads x;
+    for_each(x, [&](float& score, int half, int row, int i) {
+      score = products[2 * half + i / 2][2 * row + i % 2];
+    });
+    turn_into_scores(x, first);
+    fetch_bias(first + stride);
+    float highest[2] = {highest_[0], highest_[1]};
+    for_each(x, [&](float score, int, int row, int) { highest[row] = fmaxf(highest[row], score); });
+    raise_highest(0, max_of_lanes<4>(highest[0]));
+    raise_highest(1, max_of_lanes<4>(highest[1]));
+    for_each(x, [&](float& score, int, int row, int) {
+      score = weight_of(score, highest_[row]);
+      totals_[row] += score;
+    });
+    Products::add_values(keys + keys_per_step * pitch, job_.value_size, x, sums_);
   }
 
   MI_DEVICE void raise_highest(int row, float highest) {
@@ -171,27 +219,62 @@ class QueryTile {
     }
   }
 
-  MI_DEVICE void write(const Query (&own)[2]) const {
-    bool is_flawed[2] = {};
+  MI_DEVICE void leave_parts() const {
     MI_UNROLL
-    for (int row = 0; row < 2; ++row) {
-      const float factor = 1 / sum_of_lanes<4>(totals_[row]);
-      float* const output = job_.output.row(sequence_number_, own[row].head, own[row].position);
+    for (int lower = 0; lower < 2; ++lower) {
+      float* const row = part(warp_index(), 8 * lower + lane_row());
+      Products::store_row(sums_, lower, row);
+      const float total = sum_of_lanes<4>(totals_[lower]);
+      if (lane_in_row() == 0) store<2>(row + width, {highest_[lower], total});
+    }
+  }
+
+  /// Four lanes share a query.
+  MI_DEVICE void join_parts(unsigned row, int splits) const {
+    const float* const first =
+        part(row / queries_per_warp * job_.splits.value, row % queries_per_warp);
+    const auto part_of = [&](int split) { return first + split * queries_per_warp * part_pitch; };
+    float highest = -INFINITY;
+    MI_NO_UNROLL
+    for (int split = lane_in_row(); split < splits; split += 4) {
+      highest = fmaxf(highest, part_of(split)[width]);
+    }
+    highest = max_of_lanes<4>(highest);
+    float total = 0;
+    Floats sums[width / 16] = {};
+    MI_NO_UNROLL
+    for (int split = 0; split < splits; ++split) {
+      const Vector<float, 2> softmax = load<2>(part_of(split) + width);
+      const float factor = weight_of(softmax.at[0], highest);
+      total += factor * softmax.at[1];
       MI_UNROLL
       for (int i = 0; i < width / 16; ++i) {
-        const int column = i / 2 * 32 + quad_column(i % 2);
-        if (column >= job_.value_size || first_row_ + own_row(row) >= row_count()) continue;
-        Floats x = quad_of(sums_[i / 2], 2 * row + i % 2);
+        const Floats x = load<4>(part_of(split) + 16 * i + 4 * lane_in_row());
         MI_UNROLL
-        for (float& element : x.at) {
-          element *= factor;
-          is_flawed[row] |= !isfinite(element);
+        for (int lane = 0; lane < 4; ++lane) {
+          sums[i].at[lane] += factor * x.at[lane];
         }
-        store(output + column, x);
       }
     }
-    redo(own[0], is_flawed[0]);
-    redo(own[1], is_flawed[1]);
+    const Query own = query(row);
+    redo(own, has_row(row) && !write(own, sums, 1 / total));
+  }
+
+  /// Says whether all that it has written is finite.
+  MI_DEVICE bool write(const Query& own, Floats (&sums)[width / 16], float factor) const {
+    const int32_t offset = job_.output.offset(own.sequence, own.head, own.position);
+    bool is_finite = true;
+    MI_UNROLL
+    for (int i = 0; i < width / 16; ++i) {
+      const int column = 16 * i + 4 * lane_in_row();
+      MI_UNROLL
+      for (float& x : sums[i].at) {
+        x *= factor;
+        is_finite &= isfinite(x);
+      }
+      if (column < job_.value_size) store_floats(output_of(job_), offset + column, sums[i]);
+    }
+    return is_finite;
   }
 
   /// Does each query again of which one of its four lanes has a result that is not finite.
@@ -206,43 +289,67 @@ class QueryTile {
     }
   }
 
-  const AttentionJob& job_;
+  const TiledJob& job_;
   Sequence sequence_;
   int sequence_number_;
   int key_head_;
   int first_row_;
-  /// For rows g and g + 8. The totals are of this lane's weights.
+  /// The first of the warp's rows in the tile.
+  int warp_row_;
+  int split_;
+  // For rows g and g + 8. The totals are of this lane's weights.
+  int begins_[2];
+  int ends_[2];
+  int bias_rows_[2];
   float highest_[2];
   float totals_[2];
-  float sums_[width / 32][4][4] = {};
+  KeyQuads bias_ = {};
+  typename Products::Sums sums_ = {};
 };
 
-template <int width>
-MI_DEVICE void attend_in_tiles(const AttentionJob& job) {
-  QueryTile<width>(job).run();
+template <class Products>
+MI_DEVICE void attend_in_tiles(const TiledJob& job) {
+  QueryTile<Products>(job).run();
 }
 
-bool is_narrow(const Attention& attention) {
-  return greater(attention.key_size, attention.value_size) <= widest_tiled_head / 2;
+bool has_simple_scores(const Attention& attention) {
+  const Rows<const float>& bias = attention.bias;
+  return attention.softcap <= 0 && attention.visible.data == nullptr &&
+         attention.padding.entries.data == nullptr &&
+         (bias.data == nullptr || (bias.element_stride == 1 && are_aligned(bias, 4)));
+}
+
+template <class Products>
+void launch_form(const AttentionJob& job, const Launcher& launcher) {
+  constexpr TileForm form = Products::form;
+  const auto splits = static_cast<int>(job.splits.value);
+  const TiledJob tiled = {
+      job,
+      Divisor::of(ceil_div(job.sequences.queries * job.group, form.queries(splits))),
+      Divisor::of(job.heads / job.group),
+      form.queries(splits),
+      form.staged_keys(splits),
+      has_simple_scores(job)};
+  launch<attend_in_tiles<Products>, form.threads(), form.resident, Start::early>(
+      launcher,
+      {blocks_for(count_tiles(job, form, splits), 1), form.shared_bytes(splits, job.capacity)},
+      tiled);
+}
+
+template <template <int> class Products>
+void launch_width(const AttentionJob& job, const Launcher& launcher) {
+  switch (tile_form(job, job.has_narrow_inputs).width) {
+    case 32: return launch_form<Products<32>>(job, launcher);
+    case 64: return launch_form<Products<64>>(job, launcher);
+    default: return launch_form<Products<widest_tiled_head>>(job, launcher);
+  }
 }
 
 }  // namespace
 
-int tiled_shared_bytes(const Attention& attention) {
-  return shared_bytes_for(widest_tiled_head / (is_narrow(attention) ? 2 : 1));
-}
-
 void launch_tiled(const AttentionJob& job, const Launcher& launcher) {
-  const int64_t tiles = ceil_div(job.sequences.queries * job.group, queries_per_tile);
-  const Launch how = {blocks_for(tiles * job.sequences.count * (job.heads / job.group), 1),
-                      tiled_shared_bytes(job)};
-  if (is_narrow(job)) {
-    launch<attend_in_tiles<widest_tiled_head / 2>, attention_threads, resident_blocks>(launcher,
-                                                                                       how, job);
-  } else {
-    launch<attend_in_tiles<widest_tiled_head>, attention_threads, resident_blocks>(launcher, how,
-                                                                                   job);
-  }
+  job.has_narrow_inputs ? launch_width<Bfloat16Products>(job, launcher)
+                        : launch_width<Float32Products>(job, launcher);
 }
 
 }  // namespace mi::cuda

@@ -1,90 +1,54 @@
-#include "rows/team.h"
+#include "rows/normalization.h"
 
 namespace mi::cuda {
 namespace {
 
 constexpr int lanes = NormalizationJob::lanes;
-using Floats = Vector<float, lanes>;
 
-/// It depends on the length alone, so that a row has the same bits in any batch.
-MI_HOST_DEVICE Teams teams_for(int32_t length) {
-  constexpr int preferred_vectors = 2;
-  int32_t size = 1;
-  while (size < line_block_threads && size * preferred_vectors * lanes < length) {
-    size *= 2;
-  }
-  return {size, false};
-}
+struct SharedRows : NormalizationJob {
+  int32_t team;
+};
 
 /// Each thread holds up to `vectors` of its row.
-template <int vectors>
-MI_DEVICE void normalize(const NormalizationJob& job) {
-  const Team team(teams_for(job.length), job.rows);
-  const int64_t row = int64_t{team.line()} * job.length;
-  const auto for_each_vector = [&](const auto& visit) {
-    MI_UNROLL
-    for (int i = 0; i < vectors; ++i) {
-      const int column = (i * team.size() + team.member()) * lanes;
-      if (column < job.length) visit(i, column);
-    }
-  };
-  Floats x[vectors];
-  const auto mean_of = [&](const auto& term) {
-    float total = 0;
-    for_each_vector([&](int i, int) {
-      total += (term(x[i].at[0]) + term(x[i].at[1])) + (term(x[i].at[2]) + term(x[i].at[3]));
-    });
-    return team.fold(total, [](float a, float b) { return a + b; }) / job.length;
-  };
+template <int vectors, int threads>
+MI_DEVICE void normalize(const SharedRows& job) {
+  const Team team({job.team, false}, job.rows, threads);
+  if (!job.has_constant_parameters) wait_for_previous_kernel();
+  stage_parameters<threads>(job);
+  if (job.has_constant_parameters) wait_for_previous_kernel();
 
-  // Weights do not depend on the kernel before this one.
-  for_each_vector([&](int, int column) {
-    prefetch_to_l2(job.scale + column);
-    if (job.bias != nullptr) prefetch_to_l2(job.bias + column);
-  });
-  wait_for_previous_kernel();
-
-  for_each_vector([&](int i, int column) { x[i] = load<lanes>(job.x + row + column); });
-  if (job.residual != nullptr) {
-    const float* residual = job.residual + int64_t{team.line() % job.residual_rows} * job.length;
-    for_each_vector([&](int i, int column) {
-      const Floats other = load<lanes>(residual + column);
-      MI_UNROLL
-      for (int lane = 0; lane < lanes; ++lane) {
-        x[i].at[lane] += other.at[lane];
-      }
-    });
-  }
-  const float mean = job.subtracts_mean ? mean_of([](float value) { return value; }) : 0;
-  const float variance = mean_of([&](float value) { return (value - mean) * (value - mean); });
-  const float factor = 1 / sqrtf(variance + job.epsilon);
-  if (!team.has_line()) return;
-
-  for_each_vector([&](int i, int column) {
-    const Floats scale = load<lanes>(job.scale + column);
-    const Floats bias = job.bias != nullptr ? load<lanes>(job.bias + column) : Floats{};
-    Floats y;
-    MI_UNROLL
-    for (int lane = 0; lane < lanes; ++lane) {
-      y.at[lane] = (x[i].at[lane] - mean) * factor * scale.at[lane] + bias.at[lane];
-    }
-    if (job.sum != nullptr) store<lanes>(job.sum + row + column, x[i]);
-    store<lanes>(job.y + row + column, y);
-  });
+  RowShare<vectors, threads> share(team, job);
+  share.read(job.x, team.line());
+  if (job.residual.data != nullptr) share.add(job.residual, team.line() % job.residual_rows);
+  if (job.sum != nullptr && team.has_line()) share.write({job.sum}, team.line());
+  wait_for_copies<0>();
+  sync_block();
+  share.normalize();
+  if (team.has_line()) share.write(job.y, team.line());
 }
 
-template <int vectors>
-void launch_holding(const NormalizationJob& job, const Launcher& launcher) {
-  const unsigned blocks = Team::blocks(teams_for(job.length), job.rows);
-  launch<normalize<vectors>, line_block_threads, 1, Start::early>(
-      launcher, {blocks, Team::shared_bytes}, job);
+/// The team depends on the length alone, so that a row has the same bits in any batch.
+template <int vectors, int threads>
+void launch_holding(const NormalizationJob& job, int32_t team, const Launcher& launcher) {
+  constexpr int resident = (vectors <= 6 ? 1024 : 512) / threads;
+  launch<normalize<vectors, threads>, threads, resident, Start::early>(
+      launcher, {blocks_for(job.rows, threads / team), normalization_shared_bytes(job, threads)},
+      SharedRows{job, team});
 }
 
 }  // namespace
 
 void launch_normalization(const NormalizationJob& job, const Launcher& launcher) {
-  if (job.length <= 2 * lanes * line_block_threads) return launch_holding<2>(job, launcher);
-  launch_holding<NormalizationJob::most_vectors_of_a_thread>(job, launcher);
+  // Teams within a warp need no barrier, and small blocks spread a few rows over the chip.
+  constexpr int small_block = 128;
+  if (job.length <= 3 * lanes * warp_size)
+    return launch_holding<3, small_block>(job, team_holding(job.length, 3), launcher);
+  if (job.length <= 6 * lanes * warp_size)
+    return launch_holding<6, small_block>(job, warp_size, launcher);
+  if (job.length <= 3 * lanes * line_block_threads)
+    return launch_holding<3, line_block_threads>(job, team_holding(job.length, 3), launcher);
+  launch_holding<NormalizationJob::most_vectors_of_a_thread, line_block_threads>(
+      job, line_block_threads, launcher);
 }
 
 }  // namespace mi::cuda

@@ -12,12 +12,12 @@ class Team {
   static constexpr int shared_bytes = line_block_threads * 16;
 
   /// Threads past the last line repeat it, so that they reach every barrier.
-  MI_DEVICE Team(Teams teams, int32_t lines)
-      : size_(teams.size), spacing_(teams.are_interleaved ? teams.in_a_block() : 1) {
+  MI_DEVICE Team(Teams teams, int32_t lines, int threads = line_block_threads)
+      : size_(teams.size), spacing_(teams.are_interleaved ? threads / size_ : 1) {
     const int thread = thread_index();
     member_ = thread / spacing_ % size_;
     const int in_block = teams.are_interleaved ? thread % spacing_ : thread / size_;
-    const int64_t line = int64_t{block_x()} * teams.in_a_block() + in_block;
+    const int64_t line = int64_t{block_x()} * (threads / size_) + in_block;
     has_line_ = line < lines;
     line_ = has_line_ ? static_cast<int32_t>(line) : lines - 1;
   }
@@ -93,7 +93,11 @@ class Team {
     if constexpr (std::is_arithmetic_v<T>) {
       return shuffle_xor(value, mask);
     } else {
-      return {{shuffle_xor(value.at[0], mask), shuffle_xor(value.at[1], mask)}};
+      MI_UNROLL
+      for (auto& element : value.at) {
+        element = shuffle_xor(element, mask);
+      }
+      return value;
     }
   }
 

@@ -102,6 +102,9 @@ struct Attention {
   Rows<const float> key;
   Rows<const float> value;
   Rows<float> output;
+  /// Whether the query, key and value, or the output, hold bfloat16. See `may_be_narrow`.
+  bool has_narrow_inputs = false;
+  bool has_narrow_output = false;
 
   float scale = 1;
   /// If positive, the bound of a tanh that the scores go through.
@@ -122,11 +125,14 @@ struct Attention {
 };
 
 struct AttentionPlan {
-  /// Tensor cores take 64 queries at a time. Otherwise each query has blocks of its own.
+  /// Tensor cores take many queries at a time. Otherwise each query has blocks of its own.
   bool is_tiled = false;
-  /// How many blocks may share the keys of one query.
+  /// How many blocks, or warps of a tile, may share the keys of one query.
   int splits = 1;
 };
+
+/// Whether it would get the tiled form, which alone takes bfloat16, in either precision.
+bool may_be_narrow(const Attention& attention, int64_t shared_bytes);
 
 AttentionPlan plan_attention(const Attention& attention, int multiprocessors, int64_t shared_bytes);
 Meeting::Sizes meeting_sizes(const Attention& attention, AttentionPlan plan);

@@ -6,6 +6,7 @@
 #include "mi/cuda/launcher.h"
 #include "mi/cuda/walk.h"
 #include "mi/kernels/formulas.h"
+#include "mi/runtime/device_floats.h"
 
 namespace mi::cuda {
 
@@ -54,6 +55,22 @@ struct ReductionJob {
 };
 
 void launch_reduction(const ReductionJob& job, const Launcher& launcher);
+
+/// The mean of each channel of small channels-last images.
+struct AveragingJob {
+  /// The count of channels is a multiple of this.
+  static constexpr int lanes = 4;
+  /// With more, too few threads would share them.
+  static constexpr int most_pixels = 512;
+
+  device::Floats x;
+  device::Floats y;
+  int32_t images;
+  int32_t pixels;
+  int32_t channels;
+};
+
+void launch_averaging(const AveragingJob& job, const Launcher& launcher);
 
 /// `y` has the strides of `x`.
 struct SoftmaxJob {
@@ -104,20 +121,22 @@ struct NormalizationJob {
   static constexpr int most_vectors_of_a_thread = 8;
   static constexpr int longest_row = line_block_threads * most_vectors_of_a_thread * lanes;
 
-  const float* x;
+  device::Floats x;
   /// May be null. It is added to `x` first, and `sum`, which may be null too, gets the result.
-  const float* residual;
+  device::Floats residual;
   float* sum;
   /// One for each column. The bias may be null.
   const float* scale;
   const float* bias;
-  float* y;
+  device::Floats y;
   int32_t rows;
   int32_t length;
   /// Row r takes row `r % residual_rows` of the residual.
   int32_t residual_rows;
   float epsilon;
   bool subtracts_mean;
+  /// If so, the scale and the bias are read while the kernel before still runs.
+  bool has_constant_parameters;
 };
 
 void launch_normalization(const NormalizationJob& job, const Launcher& launcher);
