@@ -96,6 +96,16 @@ inline void let_next_kernel_start() {}
 template <class Job>
 void prefetch_job(const Job& /*job*/) {}
 
+template <class T>
+T kept(T value) {
+  return value;
+}
+
+template <class T>
+T* kept_shared(T* address) {
+  return address;
+}
+
 inline Bf16 to_bf16(float x) {
   return {static_cast<uint16_t>(rounded_to_bf16(__builtin_bit_cast(uint32_t, x)))};
 }

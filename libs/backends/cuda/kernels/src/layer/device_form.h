@@ -141,6 +141,17 @@ MI_DEVICE void prefetch_job(const Job& job) {
   if (sum == 0x9e3779b9) __nanosleep(0);
 }
 
+template <class T>
+MI_DEVICE T kept(T value) {
+  return shuffle(value, threadIdx.x % warp_size);
+}
+
+template <class T>
+MI_DEVICE T* kept_shared(T* address) {
+  const uint32_t offset = kept(static_cast<uint32_t>(__cvta_generic_to_shared(address)));
+  return static_cast<T*>(__cvta_shared_to_generic(offset));
+}
+
 MI_DEVICE Bf16 to_bf16(float x) { return {static_cast<uint16_t>(to_bf16_pair(x, 0))}; }
 
 MI_DEVICE uint32_t to_bf16_pair(float low, float high) {

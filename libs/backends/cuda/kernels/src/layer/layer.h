@@ -116,6 +116,12 @@ MI_DEVICE void let_next_kernel_start();
 /// Brings the job into the constant cache, so that its first use after the wait is quick.
 template <class Job>
 MI_DEVICE void prefetch_job(const Job& job);
+/// The same value, which the compiler must now keep in a register. It would otherwise work it out
+/// again after the wait. All 32 lanes of a warp must reach these together.
+template <class T>
+MI_DEVICE T kept(T value);
+template <class T>
+MI_DEVICE T* kept_shared(T* address);
 
 // Conversions round to nearest even.
 

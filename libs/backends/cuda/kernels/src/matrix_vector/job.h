@@ -20,11 +20,19 @@ MI_HOST_DEVICE constexpr bool has_blocks(Weights weights) {
   return weights == Weights::blocks_of_8_bits || weights == Weights::blocks_of_4_bits;
 }
 
+/// A stage of the ring that B passes through in shared memory has this many for each thread.
+MI_HOST_DEVICE constexpr int chunks_per_stage(Weights weights) {
+  return has_blocks(weights) ? 2 : 4;
+}
+
+/// Two kernels with such rings fit a multiprocessor of Hopper.
+MI_HOST_DEVICE constexpr int most_stages(Weights weights) { return has_blocks(weights) ? 4 : 5; }
+
 struct VectorJob {
   static constexpr int threads = 256;
   static constexpr int warps = threads / warp_size;
-  /// Of the ring that B passes through in shared memory.
-  static constexpr int stages = 4;
+  /// Of a ring, where there is no room for `most_stages`.
+  static constexpr int fewest_stages = 2;
   static constexpr int widest_group = 16;
 
   struct Matrix {
@@ -43,8 +51,6 @@ struct VectorJob {
     int32_t norm_scale;
     int32_t norm_bias;
     int32_t words;
-    int32_t scales;
-    int32_t zero_points;
   };
 
   /// With a gate, each has half of the threads.
@@ -53,7 +59,7 @@ struct VectorJob {
   float* c;
   const float* residual;
   VectorProduct::Normalization normalization;
-  int64_t panel_stride;
+  int32_t panel_stride;
   int32_t word_row_stride;
   int32_t a_rows[VectorProduct::most_rows];
   int32_t c_rows[VectorProduct::most_rows];
@@ -78,7 +84,10 @@ struct VectorJob {
   int32_t log_quads;
   /// Rows of words that a matrix's threads read at once.
   int32_t sweep;
-  int32_t chunks_per_stage;
+  /// How many such sweeps a group takes.
+  int32_t sweeps;
+  /// Of the ring.
+  int32_t stages;
   /// Beyond those of the ring, into the L2 cache.
   int32_t prefetched_stages;
   int32_t lab_trigger;
@@ -86,8 +95,14 @@ struct VectorJob {
   bool has_gate;
   bool has_bfloat16_scales;
   bool has_constant_weights;
+  /// Whether its rows are whole quads that need no padding.
   bool is_a_aligned;
 };
+
+/// The words of the ring for one chunk of each thread. Blocks also have scales and zero points.
+MI_HOST_DEVICE constexpr int sweep_words(Weights weights) {
+  return VectorJob::threads * (has_blocks(weights) ? 4 + 4 + 1 : 4);
+}
 
 struct BatchedVectorJob : VectorJob {
   Walk<4> batch;

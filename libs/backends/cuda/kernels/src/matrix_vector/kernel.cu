@@ -11,89 +11,100 @@ namespace {
 constexpr int warps = VectorJob::warps;
 constexpr int widest_group = VectorJob::widest_group;
 
-/// One element of C. A warp finishes a row of a group: each half of its lanes adds up half of the
-/// warps' sums, which are the gate's for the second half if there is one.
+/// Adds up the threads' sums, and writes C. A warp finishes a row of a group, and a lane one
+/// column. Each half of its lanes takes half of the warps' sums. The second is the gate's, if there
+/// is one.
+template <Weights weights, int rows>
 class Ending {
  public:
+  /// The offsets are those of its product in the batch.
   MI_DEVICE Ending(const VectorJob& job, int32_t c_offset, int32_t first_channel)
-      : job_(job),
-        matrix_(job.matrices[job.has_gate ? half() : 0]),
-        row_(block_z() + warp_index()),
-        first_channel_(first_channel),
-        has_row_(warp_index() < job.rows_per_block),
-        c_offset_(has_row_ ? c_offset + job.c_rows[row_] : 0) {}
-
-  MI_DEVICE bool has_row() const { return has_row_; }
-
-  /// Apart from `finish`, so that the reads are under way meanwhile.
-  template <Weights weights>
-  MI_DEVICE void read_constants(int group) {
+      : job_(job), matrix_(job.matrices[job.has_gate ? half() : 0]) {
+    const int width = 4 << job.log_quads;
     const int own = lane_index() % widest_group;
-    const int width = 4 << job_.log_quads;
-    column_ = group * width + own;
-    exists_ = has_row_ && own < width && column_ < job_.n;
-    if (!exists_) return;
+    const int row = block_z() + lesser(warp_index(), job.rows_per_block - 1);
+    float* const sums = shared_memory<float>();
+    own_sums_ = kept_shared(sums + warp_index() * widest_group + 4 * lane_index());
+    row_sums_ =
+        kept_shared(sums + (warp_index() * warps + half() * warps / 2) * widest_group + own);
+    column_ = kept(block_x() * width + own);
+    end_ = kept(warp_index() < job.rows_per_block && own < width ? job.n : 0);
+    c_row_ = kept(c_offset + job.c_rows[row]);
+    bias_row_ = row * job.bias_row_stride + first_channel * job.bias_column_stride;
+    activation_ = {kept(matrix_.activation.kind), matrix_.activation.alpha,
+                   matrix_.activation.beta};
+  }
+
+  // These two are apart from `finish`, so that their reads are under way meanwhile.
+
+  MI_DEVICE void read_constants() {
+    if (column_ >= end_) return;
     if (weights == Weights::int8) scale_ = static_cast<const float*>(matrix_.scales)[column_];
-    if (matrix_.bias == nullptr) return;
-    bias_ = matrix_.bias[row_ * job_.bias_row_stride +
-                         (first_channel_ + column_) * job_.bias_column_stride];
+    if (matrix_.bias != nullptr)
+      bias_ = matrix_.bias[bias_row_ + column_ * job_.bias_column_stride];
   }
 
   MI_DEVICE void read_residual() {
-    if (exists_ && job_.residual != nullptr) residual_ = job_.residual[offset()];
+    if (column_ < end_ && job_.residual != nullptr) residual_ = job_.residual[offset()];
   }
 
-  /// `sums` has those of the row from each warp.
-  MI_DEVICE void finish(const float* sums) const {
-    float x = 0;
-    MI_UNROLL
-    for (int warp = 0; warp < warps / 2; ++warp) {
-      if (exists_) x += sums[(half() * warps / 2 + warp) * widest_group + column_in_group()];
-    }
-    if (!job_.has_gate) x += shuffle_xor(x, widest_group);
-    x = x * scale_ * job_.alpha + job_.bias_scale * bias_ + residual_;
-    if (matrix_.activation.kind != kernels::Unary::Kind::identity)
-      x = activate(matrix_.activation, x);
-    if (job_.has_gate) x *= shuffle_xor(x, widest_group);
-    if (exists_ && half() == 0) job_.c[offset()] = x;
+  /// Ends a group, and goes on to the block's next.
+  MI_DEVICE void finish(Floats (&sums)[rows]) {
+    share(sums);
+    sync_block();
+    if (warp_index() < job_.rows_per_block) write();
+    column_ += 4 * grid_x() << job_.log_quads;
+    turn_ ^= rows * warps * widest_group;
   }
 
  private:
   MI_DEVICE static int half() { return lane_index() / widest_group; }
-  MI_DEVICE static int column_in_group() { return lane_index() % widest_group; }
-  MI_DEVICE int offset() const { return c_offset_ + column_ * job_.c_column_stride; }
+  MI_DEVICE int offset() const { return c_row_ + column_ * job_.c_column_stride; }
+
+  MI_DEVICE void share(Floats (&sums)[rows]) const {
+    const auto add_across = [&](int mask) {
+      MI_UNROLL
+      for (int i = 0; i < 4 * rows; ++i) {
+        sums[i / 4].at[i % 4] += shuffle_xor(sums[i / 4].at[i % 4], mask);
+      }
+    };
+    add_across(16);
+    add_across(8);
+    add_across(4);
+    if (job_.log_quads == 1) add_across(2);
+    MI_UNROLL
+    for (int row = 0; row < rows; ++row) {
+      if (lane_index() < 4) store(own_sums_ + turn_ + row * warps * widest_group, sums[row]);
+    }
+  }
+
+  MI_DEVICE void write() const {
+    static_assert(warps == 8);
+    const float* const sums = row_sums_ + turn_;
+    float x = (sums[0] + sums[widest_group]) + (sums[2 * widest_group] + sums[3 * widest_group]);
+    if (!job_.has_gate) x += shuffle_xor(x, widest_group);
+    x = x * scale_ * job_.alpha + job_.bias_scale * bias_ + residual_;
+    if (activation_.kind != kernels::Unary::Kind::identity) x = activate(activation_, x);
+    if (job_.has_gate) x *= shuffle_xor(x, widest_group);
+    if (column_ < end_ && half() == 0) job_.c[offset()] = x;
+  }
 
   const VectorJob& job_;
-  const VectorJob::Matrix matrix_;
-  int row_;
-  int first_channel_;
-  bool has_row_;
-  int c_offset_;
-  int column_ = 0;
-  bool exists_ = false;
+  const VectorJob::Matrix& matrix_;
+  kernels::Unary activation_;
+  float* own_sums_;
+  const float* row_sums_;
+  /// Groups take turns at two places for their sums, so that one barrier each is enough.
+  int turn_ = 0;
+  int column_;
+  /// Of the columns. It is zero in a lane that has none.
+  int end_;
+  int c_row_;
+  int bias_row_;
   float scale_ = 1;
   float bias_ = 0;
   float residual_ = 0;
 };
-
-/// Leaves the warp's sums for each row and column at `to`, where a row has room for all warps.
-template <int rows>
-MI_DEVICE void share_sums(const VectorJob& job, Floats (&sums)[rows], float* to) {
-  const int quads = 1 << job.log_quads;
-  MI_UNROLL
-  for (int mask = warp_size / 2; mask > 1; mask /= 2) {
-    if (mask < quads) break;
-    MI_UNROLL
-    for (int i = 0; i < 4 * rows; ++i) {
-      sums[i / 4].at[i % 4] += shuffle_xor(sums[i / 4].at[i % 4], mask);
-    }
-  }
-  MI_UNROLL
-  for (int row = 0; row < rows; ++row) {
-    float* const own = to + (row * warps + warp_index()) * widest_group;
-    if (lane_index() < quads) store(own + 4 * lane_index(), sums[row]);
-  }
-}
 
 template <Weights weights, int rows>
 MI_DEVICE void multiply_vector(const BatchedVectorJob& job) {
@@ -101,49 +112,38 @@ MI_DEVICE void multiply_vector(const BatchedVectorJob& job) {
   prefetch_job<VectorJob>(job);
   const auto [a_offset, b_offset, c_offset, first_channel] = offsets_at(job.batch, block_y());
   const int row_count = rows == 1 ? 1 : job.rows_per_block;
-  const InputRows inputs(job);
-  WeightRing<weights> ring(job, b_offset);
-  Ending ending(job, c_offset, first_channel);
+  const InputRows inputs(job, a_offset);
+  WeightRing<weights, rows> ring(job, b_offset);
+  Ending<weights, rows> ending(job, c_offset, first_channel);
   if (!job.has_constant_weights) wait_for_previous_kernel();
   inputs.fetch_parameters();
-  ending.read_constants<weights>(block_x());
+  ending.read_constants();
   ring.fill();
   wait_holding_next_kernel();
-  if (job.lab_trigger == 1) let_next_kernel_start();
 
   MI_NO_UNROLL
   for (int row = 0; row < row_count; ++row) {
-    inputs.fetch(row, job.a + a_offset + job.a_rows[block_z() + row]);
+    inputs.fetch(row);
   }
   commit_copies();
+  if (job.lab_trigger == 1) let_next_kernel_start();
   ending.read_residual();
   wait_for_copies<0>();
   if (job.lab_trigger == 2) let_next_kernel_start();
   MI_NO_UNROLL
   for (int row = 0; row < row_count; ++row) {
-    float* const y = block_x() == 0 ? job.normalization.y : nullptr;
-    inputs.prepare<weights == Weights::bfloat16>(
-        row, y != nullptr ? y + job.a_rows[block_z() + row] : nullptr);
+    inputs.prepare<weights == Weights::bfloat16>(row);
   }
   sync_block();
 
-  const float* x[rows];
-  MI_UNROLL
-  for (int row = 0; row < rows; ++row) {
-    x[row] = inputs.row(lesser(row, row_count - 1));
-  }
-  // Groups take turns at two places for their sums, so that one barrier each is enough.
   MI_NO_UNROLL
-  for (int group = block_x(), turn = 0;; turn ^= 1) {
+  for (int group = block_x();;) {
     Floats sums[rows] = {};
-    ring.multiply(group, x, sums);
-    float* const shared_sums = shared_memory<float>() + turn * rows * warps * widest_group;
-    share_sums(job, sums, shared_sums);
-    sync_block();
-    if (ending.has_row()) ending.finish(shared_sums + warp_index() * warps * widest_group);
+    ring.multiply(sums);
+    ending.finish(sums);
     group += grid_x();
     if (group >= job.groups) return;
-    ending.read_constants<weights>(group);
+    ending.read_constants();
     ending.read_residual();
   }
 }
@@ -152,7 +152,7 @@ template <Weights weights>
 void launch_for(const BatchedVectorJob& job, const Launch& how, const Launcher& launcher) {
   constexpr int threads = VectorJob::threads;
   if (job.rows_per_block == 1) {
-    return launch<multiply_vector<weights, 1>, threads, 4, Start::early>(launcher, how, job);
+    return launch<multiply_vector<weights, 1>, threads, 3, Start::early>(launcher, how, job);
   }
   constexpr int rows = VectorProduct::most_rows;
   launch<multiply_vector<weights, rows>, threads, 2, Start::early>(launcher, how, job);

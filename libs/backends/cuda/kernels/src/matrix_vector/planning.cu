@@ -13,14 +13,10 @@ int lab(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(nam
 constexpr int most_blocks_along_y = 65535;
 /// With more terms for each thread, rounding could add up to 1e-4 of their sizes.
 constexpr int64_t deepest_product = 32768;
-/// A block takes this much less than half of the shared memory, so that the next kernel's fits.
-const int64_t spare_shared_bytes = lab("LAB_MV_SPARE", 4) << 10;
-/// Enough bytes on their way to keep a multiprocessor's share of the memory busy.
-constexpr int64_t least_ring_bytes = 48 << 10;
 /// What all blocks together ask the L2 cache for before they wait, beside their rings.
 const int64_t prefetched_bytes = lab("LAB_MV_L2", 8) << 20;
 const int lab_trigger = lab("LAB_MV_TRIGGER", 0);
-const int lab_blocks = lab("LAB_MV_BLOCKS", 1);
+const int lab_stages = lab("LAB_MV_DEEP", 1);
 const int lab_halves = lab("LAB_MV_HALVES", 1);
 
 Weights weights_of(const Product& product) {
@@ -73,9 +69,10 @@ BatchedVectorJob describe(const VectorProduct& vector) {
   job.c = static_cast<float*>(product.c);
   job.residual = static_cast<const float*>(product.residual);
   job.normalization = vector.normalization;
-  job.panel_stride = product.b_layout.panel;
+  job.panel_stride = static_cast<int32_t>(product.b_layout.panel);
   job.word_row_stride = product.b_layout.row;
-  job.is_a_aligned = product.channels % 4 == 0 && starts_at_quads(product, 0, product.a);
+  job.is_a_aligned =
+      product.channels % greater(terms, 4) == 0 && starts_at_quads(product, 0, product.a);
   const int32_t pixels = product.window.output_pixels();
   for (int row = 0; row < product.m(); ++row) {
     job.a_rows[row] = input_row(product, row);
@@ -106,21 +103,15 @@ BatchedVectorJob describe(const VectorProduct& vector) {
 /// For a ring with this many chunks for each thread. Gives the bytes of it all.
 int64_t lay_out(VectorJob& job, Weights weights, int chunks) {
   const int rows = job.rows_per_block == 1 ? 1 : VectorProduct::most_rows;
-  const int slots = chunks * VectorJob::threads;
   int32_t end = 2 * rows * VectorJob::warps * VectorJob::widest_group;
   const auto take = [&](int32_t words) { return (end += words) - words; };
   job.shared = {.statistics = take(2 * rows * VectorJob::warps),
                 .x = take(job.rows_per_block * job.padded_k),
                 .norm_scale = take(job.normalization.scale != nullptr ? job.k : 0),
                 .norm_bias = take(job.normalization.bias != nullptr ? job.k : 0),
-                .words = take(4 * slots),
-                .scales = take(has_blocks(weights) ? 4 * slots : 0),
-                .zero_points = take(has_blocks(weights) ? slots : 0)};
+                .words = take(chunks * sweep_words(weights))};
   return int64_t{end} * 4;
 }
-
-/// The size of the fewest even parts of `count` that are no larger than `most`.
-int evenly(int count, int most) { return ceil_div(count, ceil_div(count, greater(most, 1))); }
 
 }  // namespace
 
@@ -138,9 +129,11 @@ bool suits_matrix_vector(const VectorProduct& vector, int64_t shared_bytes) {
       product.a_strides.channel != 1 || product.batch.count > most_blocks_along_y ||
       !std::all_of(product.window.axes.begin(), product.window.axes.end(), is_point))
     return false;
+  const Weights weights = weights_of(product);
   BatchedVectorJob job = describe(vector);
   job.rows_per_block = 1;
-  return lay_out(job, weights_of(product), VectorJob::stages) <= shared_bytes;
+  return lay_out(job, weights, VectorJob::fewest_stages * chunks_per_stage(weights)) <=
+         shared_bytes;
 }
 
 void launch_matrix_vector(const VectorProduct& vector, int multiprocessors, int64_t shared_bytes,
@@ -149,35 +142,30 @@ void launch_matrix_vector(const VectorProduct& vector, int multiprocessors, int6
   const Weights weights = weights_of(product);
   BatchedVectorJob job = describe(vector);
 
+  const int per_stage = chunks_per_stage(weights);
+  const auto fits = [&](int stages) {
+    return lay_out(job, weights, stages * per_stage) <= shared_bytes;
+  };
   // Rows that do not fit together have blocks of their own, which share B in the L2 cache.
   job.rows_per_block = product.m();
-  if (lay_out(job, weights, 0) + least_ring_bytes > shared_bytes) job.rows_per_block = 1;
+  if (!fits(VectorJob::fewest_stages)) job.rows_per_block = 1;
+  job.stages =
+      lab_stages && fits(most_stages(weights)) ? most_stages(weights) : VectorJob::fewest_stages;
   const int row_blocks = product.m() / job.rows_per_block;
   const int most_blocks = greater(multiprocessors / (row_blocks * product.batch.count), 1);
 
   job.log_quads = lab_halves && 2 * ceil_div(job.n, VectorJob::widest_group) <= most_blocks ? 1 : 2;
   job.groups = ceil_div(job.n, 4 << job.log_quads);
   job.sweep = VectorJob::threads / (job.has_gate ? 2 : 1) >> job.log_quads;
-  const int share = job.groups > most_blocks ? lab_blocks : 1;
-  const int groups_per_block = ceil_div(job.groups, most_blocks * share);
+  job.sweeps = ceil_div(job.word_rows, job.sweep);
+  const int groups_per_block = ceil_div(job.groups, most_blocks);
   const int blocks = ceil_div(job.groups, groups_per_block);
-
-  const int64_t fixed_bytes = lay_out(job, weights, 0);
-  const int64_t chunk_bytes = lay_out(job, weights, 1) - fixed_bytes;
-  const int64_t ring_bytes =
-      lesser(greater((shared_bytes / 2 - spare_shared_bytes) / share - fixed_bytes,
-                     least_ring_bytes / share),
-             shared_bytes - fixed_bytes);
-  const int chunks = ceil_div(job.word_rows, job.sweep);
-  const int ring_chunks = ring_bytes / chunk_bytes;
-  const bool fits_whole = groups_per_block == 1 && chunks <= ring_chunks;
-  job.chunks_per_stage = fits_whole ? chunks : evenly(chunks, ring_chunks / VectorJob::stages);
-  const int stages =
-      lesser(groups_per_block * ceil_div(chunks, job.chunks_per_stage), VectorJob::stages);
-  const int64_t stage_bytes = job.chunks_per_stage * VectorJob::threads * sizeof(Words);
+  const int64_t stage_bytes = per_stage * VectorJob::threads * sizeof(Words);
   if (job.has_constant_weights) job.prefetched_stages = prefetched_bytes / (blocks * stage_bytes);
 
-  const int bytes = lay_out(job, weights, stages * job.chunks_per_stage);
+  const int chunks = job.stages * per_stage;
+  const int bytes =
+      lay_out(job, weights, groups_per_block == 1 ? lesser(chunks, job.sweeps) : chunks);
   launch_vector_job(job, weights, {dim3(blocks, product.batch.count, row_blocks), bytes}, launcher);
 }
 
