@@ -3,9 +3,7 @@
 #include "mi/cuda/attention.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 #include <optional>
 
@@ -30,18 +28,6 @@ struct Sizes {
 template <class T>
 Rows<T> dense_rows(T* data, int32_t heads, int32_t length, int32_t size) {
   return {data, heads * length * size, length * size, size};
-}
-
-/// Rounds towards zero, and gives the elements as bfloat16 in half as many floats.
-Floats cut_and_pack(Floats& values) {
-  std::vector<uint16_t> halves;
-  for (float& value : values) {
-    halves.push_back(std::bit_cast<uint32_t>(value) >> 16);
-    value = std::bit_cast<float>(uint32_t{halves.back()} << 16);
-  }
-  Floats packed(values.size() / 2);
-  std::memcpy(packed.data(), halves.data(), packed.size() * sizeof(float));
-  return packed;
 }
 
 /// The queries are the last of the keys, and see no later ones if `is_causal`.

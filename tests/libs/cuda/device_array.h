@@ -3,6 +3,8 @@
 #include <cuda_runtime_api.h>
 #include <gtest/gtest.h>
 
+#include <bit>
+#include <cstring>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -57,6 +59,27 @@ class TestLauncher final : public Launcher {
 inline std::vector<float> noise(int64_t count, unsigned seed) {
   const mi::testing::GuardedFloats floats(count, seed);
   return {floats.values().begin(), floats.values().end()};
+}
+
+/// Rounds towards zero, and gives the elements as bfloat16 in half as many floats.
+inline std::vector<float> cut_and_pack(std::vector<float>& values) {
+  std::vector<uint16_t> halves;
+  for (float& value : values) {
+    halves.push_back(std::bit_cast<uint32_t>(value) >> 16);
+    value = std::bit_cast<float>(uint32_t{halves.back()} << 16);
+  }
+  std::vector<float> packed(values.size() / 2);
+  std::memcpy(packed.data(), halves.data(), packed.size() * sizeof(float));
+  return packed;
+}
+
+inline std::vector<float> unpacked(const std::vector<float>& packed) {
+  std::vector<float> values;
+  for (const float pair : packed) {
+    values.push_back(std::bit_cast<float>(std::bit_cast<uint32_t>(pair) << 16));
+    values.push_back(std::bit_cast<float>(std::bit_cast<uint32_t>(pair) & ~0xffffU));
+  }
+  return values;
 }
 
 /// The most that a block of this GPU can have.

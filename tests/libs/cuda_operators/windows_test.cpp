@@ -33,6 +33,33 @@ TEST_F(Windows, DepthwiseConvolutionAddsAResidualInOneToThreeDimensions) {
   }
 }
 
+TEST_F(Windows, PaddingIsNoTermOfAnInfiniteWeight) {
+  Tensor filter = random_floats({4, 1, 3, 3}, 1);
+  filter.mutable_values<float>()[0] = INFINITY;
+  check_optimized(op("Conv", {noise({1, 4, 4, 4}), constant(filter)},
+                     {{"group", int64_t{4}}, {"pads", Ints{1, 1, 1, 1}}}),
+                  "ConvNHWC");
+}
+
+TEST_F(Windows, LayerNormJoinsTheDepthwiseConvolutionBeforeIt) {
+  const ValueId image = op("Transpose", {noise({2, 6, 9, 24})}, {{"perm", Ints{0, 3, 1, 2}}});
+  const ValueId sums = op("Conv", {image, weight({24, 1, 7, 7}), weight({24})},
+                          {{"group", int64_t{24}}, {"pads", Ints{3, 3, 3, 3}}});
+  const ValueId pixels = op("Transpose", {sums}, {{"perm", Ints{0, 2, 3, 1}}});
+  const ValueId y = op("LayerNormalization", {pixels, weight({24}), weight({24})});
+  EXPECT_EQ(check_optimized(y, "ConvNHWC"), 1);
+}
+
+TEST_F(Windows, PoolingOfChannelsLastImagesTakesPatchesAndWholeImages) {
+  const auto image = [&] {
+    return op("Conv", {noise({2, 12, 8, 9}), weight({12, 1, 1, 1})}, {{"group", int64_t{12}}});
+  };
+  const Attributes how = {
+      {"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}};
+  check_optimized(op("MaxPool", {image()}, how), "MaxPoolNHWC");
+  check_optimized(op("GlobalAveragePool", {image()}), "ReduceMean");
+}
+
 TEST_F(Windows, PoolingCountsOnlyWhatItShouldAtTheEdges) {
   for (const int64_t ceil_mode : {0, 1}) {
     for (const int64_t dilation : {1, 2}) {

@@ -1,4 +1,6 @@
 // Normalisation of ordinary rows is one kernel. Every other kind is reductions and an expression.
+#include "rows/normalizations.h"
+
 #include "arrays/operands.h"
 #include "arrays/walks.h"
 #include "elementwise/expression.h"
@@ -13,10 +15,6 @@ using kernels::Binary;
 using Value = Expression::Value;
 
 bool subtracts_mean(const Node& node) { return node.op->name == "LayerNormalization"; }
-
-int64_t row_length(const Node& node) {
-  return node.input(0).shape().product(axis_of(node), node.input(0).rank());
-}
 
 /// Whether an operand that broadcasts to `shape` does so only by repeating as a whole.
 bool is_tail_of(const Operand& operand, const Shape& shape) {
@@ -41,20 +39,6 @@ bool has_ordinary_rows(const Node& node) {
          is_a_row(node.input(2));
 }
 
-/// All but its `x`.
-NormalizationJob job_for(Step& step, const Node& node) {
-  const int64_t length = row_length(node);
-  return {.scale = step.read<float>(node.input(1)),
-          .bias = step.read<float>(node.input(2)),
-          .y = step.write_floats(node.output()),
-          .rows = static_cast<int32_t>(node.output().size() / length),
-          .length = static_cast<int32_t>(length),
-          .epsilon = node.attributes().real("epsilon"),
-          .subtracts_mean = subtracts_mean(node),
-          .has_constant_parameters =
-              node.input(1).is_weight && (!node.input(2) || node.input(2).is_weight)};
-}
-
 /// An input that is read again later is a residual stream, in which rounding errors would add up.
 /// Asking for it plainly keeps it float32.
 device::Floats read_rows(Step& step, const Operand& input) {
@@ -72,10 +56,7 @@ size_t match_sum_and_rows(Row row) {
   if (row.size() < 2 || row[0].op->name != "Add") return 0;
   const Node& add = row[0];
   const Node& norm = row[1];
-  const uint32_t sum = add.output().elements;
-  if (!subtracts_mean(norm) && norm.op->name != "RMSNormalization") return 0;
-  if (norm.input(0).elements != sum || !has_ordinary_rows(norm)) return 0;
-  if (norm.input(1).elements == sum || (norm.input(2) && norm.input(2).elements == sum)) return 0;
+  if (!normalizes_rows_of(norm, add.output())) return 0;
   const auto [whole, other] = addends_of(add);
   const bool fits = whole->size() == add.output().size() && other->size() % row_length(norm) == 0 &&
                     is_tail_of(*other, add.output().shape());
@@ -85,7 +66,7 @@ size_t match_sum_and_rows(Row row) {
 Status lower_sum_and_rows(Step& step) {
   const Node& add = step.nodes()[0];
   const auto [whole, other] = addends_of(add);
-  NormalizationJob job = job_for(step, step.nodes()[1]);
+  NormalizationJob job = normalization_job(step, step.nodes()[1]);
   job.x = read_rows(step, *whole);
   job.residual = read_rows(step, *other);
   job.residual_rows = static_cast<int32_t>(other->size() / job.length);
@@ -143,7 +124,7 @@ Status finish(Step& step, Expression& expression, Value y) {
 Status lower_rows(Step& step) {
   const Node& node = step.node();
   if (has_ordinary_rows(node)) {
-    NormalizationJob job = job_for(step, node);
+    NormalizationJob job = normalization_job(step, node);
     job.x = read_rows(step, node.input(0));
     launch_normalization(job, StepLauncher(step));
     return {};
@@ -226,4 +207,30 @@ Status lower_lp_normalization(Step& step) {
 MI_CUDA_LOWERING({.operators = "LpNormalization", .lower = lower_lp_normalization});
 
 }  // namespace
+
+int64_t row_length(const Node& node) {
+  return node.input(0).shape().product(axis_of(node), node.input(0).rank());
+}
+
+bool normalizes_rows_of(const Node& norm, const Operand& input) {
+  const auto is_input = [&](size_t slot) {
+    return norm.input(slot) && norm.input(slot).elements == input.elements;
+  };
+  return (subtracts_mean(norm) || norm.op->name == "RMSNormalization") && is_input(0) &&
+         !is_input(1) && !is_input(2) && has_ordinary_rows(norm);
+}
+
+NormalizationJob normalization_job(Step& step, const Node& node) {
+  const int64_t length = row_length(node);
+  return {.scale = step.read<float>(node.input(1)),
+          .bias = step.read<float>(node.input(2)),
+          .y = step.write_floats(node.output()),
+          .rows = static_cast<int32_t>(node.output().size() / length),
+          .length = static_cast<int32_t>(length),
+          .epsilon = node.attributes().real("epsilon"),
+          .subtracts_mean = subtracts_mean(node),
+          .has_constant_parameters =
+              node.input(1).is_weight && (!node.input(2) || node.input(2).is_weight)};
+}
+
 }  // namespace mi::cuda

@@ -74,4 +74,18 @@ MI_DEVICE void store_floats(device::Floats array, int32_t offset, const Vector<f
   }
 }
 
+/// Leaves out the vectors whose offset is negative.
+template <int count, int vectors, class OffsetOf>
+MI_DEVICE void store_floats(device::Floats array, const Vector<float, count> (&x)[vectors],
+                            const OffsetOf& offset_of) {
+  const auto store_as = [&](bool is_narrow) {
+    MI_UNROLL
+    for (int i = 0; i < vectors; ++i) {
+      if (const int32_t offset = offset_of(i); offset >= 0)
+        store_floats({array.data, is_narrow}, offset, x[i]);
+    }
+  };
+  array.is_narrow ? store_as(true) : store_as(false);
+}
+
 }  // namespace mi::cuda

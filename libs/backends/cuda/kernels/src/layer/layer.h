@@ -180,8 +180,8 @@ template <auto kernel, int threads, int resident = 1, Start start = Start::after
 void launch(const Launcher& launcher, const Launch& how, const Job& job) {
   static_assert(std::is_trivially_copyable_v<Job> && sizeof(Job) <= 4096);
   if (how.grid.x == 0 || how.grid.y == 0 || how.grid.z == 0) return;
-  launcher.add(entry_of<kernel, threads, resident, start, Job>(), threads, how,
-               std::as_bytes(std::span(&job, 1)));
+  launcher.add(entry_of<kernel, threads, resident, start, Job>(),
+               how.threads > 0 ? how.threads : threads, how, std::as_bytes(std::span(&job, 1)));
 }
 
 template <class T>

@@ -14,10 +14,10 @@ template <int vectors, int threads>
 MI_DEVICE void normalize(const SharedRows& job) {
   const Team team({job.team, false}, job.rows, threads);
   if (!job.has_constant_parameters) wait_for_previous_kernel();
-  stage_parameters<threads>(job);
+  stage_parameters(job, threads);
   if (job.has_constant_parameters) wait_for_previous_kernel();
 
-  RowShare<vectors, threads> share(team, job);
+  RowShare<vectors> share(team, job, threads);
   share.read(job.x, team.line());
   if (job.residual.data != nullptr) share.add(job.residual, team.line() % job.residual_rows);
   if (job.sum != nullptr && team.has_line()) share.write({job.sum}, team.line());
@@ -30,10 +30,10 @@ MI_DEVICE void normalize(const SharedRows& job) {
 /// The team depends on the length alone, so that a row has the same bits in any batch.
 template <int vectors, int threads>
 void launch_holding(const NormalizationJob& job, int32_t team, const Launcher& launcher) {
+  const int bytes = normalization_shared_floats(job, threads) * sizeof(float);
   constexpr int resident = (vectors <= 6 ? 1024 : 512) / threads;
   launch<normalize<vectors, threads>, threads, resident, Start::early>(
-      launcher, {blocks_for(job.rows, threads / team), normalization_shared_bytes(job, threads)},
-      SharedRows{job, team});
+      launcher, {blocks_for(job.rows, threads / team), bytes}, SharedRows{job, team});
 }
 
 }  // namespace
@@ -42,9 +42,9 @@ void launch_normalization(const NormalizationJob& job, const Launcher& launcher)
   // Teams within a warp need no barrier, and small blocks spread a few rows over the chip.
   constexpr int small_block = 128;
   if (job.length <= 3 * lanes * warp_size)
-    return launch_holding<3, small_block>(job, team_holding(job.length, 3), launcher);
+    return launch_holding<3, small_block>(job, team_within_warp(job.length), launcher);
   if (job.length <= 6 * lanes * warp_size)
-    return launch_holding<6, small_block>(job, warp_size, launcher);
+    return launch_holding<6, small_block>(job, team_within_warp(job.length), launcher);
   if (job.length <= 3 * lanes * line_block_threads)
     return launch_holding<3, line_block_threads>(job, team_holding(job.length, 3), launcher);
   launch_holding<NormalizationJob::most_vectors_of_a_thread, line_block_threads>(

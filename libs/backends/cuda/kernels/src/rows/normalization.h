@@ -13,15 +13,19 @@ inline int32_t team_holding(int32_t length, int vectors) {
   return std::bit_ceil<uint32_t>(ceil_div(length, vectors * NormalizationJob::lanes));
 }
 
+/// Its members hold up to 3 vectors each where they can, and else up to 6.
+inline int32_t team_within_warp(int32_t length) {
+  return lesser(team_holding(length, 3), warp_size);
+}
+
 // Shared memory has a float for each thread, for `Team::fold`, and then the scale and the bias.
 
-MI_HOST_DEVICE int normalization_shared_bytes(const NormalizationJob& job, int threads) {
-  return (threads + (job.bias != nullptr ? 2 : 1) * job.length) * sizeof(float);
+MI_HOST_DEVICE int normalization_shared_floats(const NormalizationJob& job, int threads) {
+  return threads + (job.bias != nullptr ? 2 : 1) * job.length;
 }
 
 /// The caller waits for the copies.
-template <int threads>
-MI_DEVICE void stage_parameters(const NormalizationJob& job) {
+MI_DEVICE void stage_parameters(const NormalizationJob& job, int threads) {
   constexpr int lanes = NormalizationJob::lanes;
   float* const scale = shared_memory<float>() + threads;
   MI_NO_UNROLL
@@ -33,19 +37,22 @@ MI_DEVICE void stage_parameters(const NormalizationJob& job) {
 }
 
 /// The elements of a row that one member of its team holds.
-template <int vectors, int threads>
+template <int vectors>
 class RowShare {
  public:
   static constexpr int lanes = NormalizationJob::lanes;
   using Quad = Vector<float, lanes>;
 
-  MI_DEVICE RowShare(const Team& team, const NormalizationJob& job) : team_(team), job_(job) {}
+  MI_DEVICE RowShare(const Team& team, const NormalizationJob& job, int threads)
+      : team_(team), job_(job), parameters_(shared_memory<float>() + threads) {}
 
-  MI_DEVICE void read(device::Floats array, int32_t row) { read_into(x_, array, row); }
+  MI_DEVICE void read(device::Floats array, int32_t row) {
+    load_floats(array, x_, offsets_in(row));
+  }
 
   MI_DEVICE void add(device::Floats array, int32_t row) {
     Quad other[vectors];
-    read_into(other, array, row);
+    load_floats(array, other, offsets_in(row));
     MI_UNROLL
     for (int i = 0; i < vectors * lanes; ++i) {
       x_[i / lanes].at[i % lanes] += other[i / lanes].at[i % lanes];
@@ -57,11 +64,10 @@ class RowShare {
     const float mean = job_.subtracts_mean ? mean_of([](float x) { return x; }) : 0;
     const float variance = mean_of([&](float x) { return (x - mean) * (x - mean); });
     const float factor = rsqrtf(variance + job_.epsilon);
-    const float* const parameters = shared_memory<float>() + threads;
     for_each_vector([&](int i, int column) {
-      const Quad scale = load<lanes>(parameters + column);
+      const Quad scale = load<lanes>(parameters_ + column);
       const Quad bias =
-          job_.bias != nullptr ? load<lanes>(parameters + job_.length + column) : Quad{};
+          job_.bias != nullptr ? load<lanes>(parameters_ + job_.length + column) : Quad{};
       MI_UNROLL
       for (int lane = 0; lane < lanes; ++lane) {
         x_[i].at[lane] = (x_[i].at[lane] - mean) * factor * scale.at[lane] + bias.at[lane];
@@ -70,8 +76,7 @@ class RowShare {
   }
 
   MI_DEVICE void write(device::Floats array, int32_t row) const {
-    for_each_vector(
-        [&](int i, int column) { store_floats(array, row * job_.length + column, x_[i]); });
+    store_floats(array, x_, offsets_in(row));
   }
 
  private:
@@ -85,10 +90,10 @@ class RowShare {
     }
   }
 
-  MI_DEVICE void read_into(Quad (&x)[vectors], device::Floats array, int32_t row) const {
-    load_floats(array, x, [&](int i) {
+  MI_DEVICE auto offsets_in(int32_t row) const {
+    return [this, row](int i) {
       return column_of(i) < job_.length ? row * job_.length + column_of(i) : -1;
-    });
+    };
   }
 
   template <class Term>
@@ -103,6 +108,7 @@ class RowShare {
 
   const Team& team_;
   const NormalizationJob& job_;
+  const float* parameters_;
   Quad x_[vectors];
 };
 

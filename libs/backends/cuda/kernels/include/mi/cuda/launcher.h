@@ -10,6 +10,8 @@ namespace mi::cuda {
 struct Launch {
   dim3 grid;
   int shared_bytes = 0;
+  /// If positive, a block has only this many of the threads that the kernel is compiled for.
+  int threads = 0;
 };
 
 /// Where launches go: into a step of a plan, or straight to a stream.

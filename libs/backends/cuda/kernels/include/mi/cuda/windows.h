@@ -1,9 +1,7 @@
 // Depthwise convolution and pooling of channels-last images.
 #pragma once
 
-#include "mi/cuda/launcher.h"
-#include "mi/cuda/walk.h"
-#include "mi/kernels/formulas.h"
+#include "mi/cuda/lines.h"
 
 namespace mi::cuda {
 
@@ -31,17 +29,28 @@ struct WindowJob {
   int32_t channels;
   /// Depth, height and width.
   Axis axes[3];
-  /// Both are float32, or both uint8.
-  const void* x;
-  void* y;
+  /// Both are floats, or both uint8.
+  device::Floats x;
+  device::Floats y;
   bool has_bytes;
   Bytes x_bytes;
   Bytes y_bytes;
   /// As `kernels::pack_filter` leaves them.
   const float* weights;
-  kernels::Epilogue epilogue;
+  /// These two may be null.
+  const float* bias;
+  device::Floats residual;
+  kernels::Unary activation;
+  /// Whether the weights and the bias are constants, and no weight makes NaN of padding's zeros.
+  bool has_ordinary_weights;
+  int32_t multiprocessors;
 };
 
 void launch_windows(const WindowJob& job, const Launcher& launcher);
+
+/// Normalises the channels of each result in the same launch, and does not write `window.y`. False
+/// if that does not suit the jobs.
+bool launch_normalized_windows(const WindowJob& window, const NormalizationJob& rows,
+                               int64_t shared_bytes, const Launcher& launcher);
 
 }  // namespace mi::cuda
