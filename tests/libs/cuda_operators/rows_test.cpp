@@ -1,4 +1,5 @@
 #include "both_sides.h"
+#include "mi/core/convert.h"
 
 namespace mi::testing {
 namespace {
@@ -34,6 +35,18 @@ TEST_F(Rows, AResidualAdditionJoinsTheNormAfterIt) {
     }
     check(op(name, {op("Add", {noise({2, 1, 16}), noise({2, 5, 16})}), weight({16})}));
   }
+}
+
+TEST_F(Rows, EmbeddingsJoinTheNormOfTheirSum) {
+  const auto embed = [&](const Tensor& words) {
+    const ValueId table = constant(must(convert(random_floats({9, 16}, 1), bfloat16)));
+    const ValueId narrow = op("Gather", {table, given(words)});
+    const ValueId sum = op("Add", {op("Cast", {narrow}, {{"to", int64_t{1}}}), noise({2, 3, 16})});
+    const ValueId positions = op("Gather", {weight({5, 16}), given(int64s({3}, {4, 0, -2}))});
+    return op("LayerNormalization", {op("Add", {positions, sum}), weight({16})});
+  };
+  EXPECT_EQ(check(embed(int64s({2, 3}, {0, 8, -9, 3, 3, 1}))), 1);
+  check_failure(embed(int64s({2, 3}, {0, 8, 9, 3, 3, 1})));
 }
 
 TEST_F(Rows, GroupsOfAChannelsLastImageAreNormalisedWithTheirResidualAndActivation) {

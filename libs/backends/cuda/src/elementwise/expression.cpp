@@ -32,13 +32,15 @@ bool needs_rounding(Operation operation) {
          (operation < Operation::equal || operation > Operation::remainder);
 }
 
+bool is_stored_float(Element type) { return type == Element::float32 || type == Element::bfloat16; }
+
 /// Makes the walk step over vectors, if the kernel's form for floats can do the job.
 void vectorize(ExpressionJob& job) {
   constexpr int lanes = ExpressionJob::lanes;
   auto& inner = job.walk.axes[0];
   bool fits = inner.size.value % lanes == 0;
   for (int i = 0; i < job.input_count; ++i) {
-    fits &= job.inputs[i].type == Element::float32 && inner.strides[i] <= 1;
+    fits &= is_stored_float(job.inputs[i].type) && inner.strides[i] <= 1;
     job.repeats[i] = inner.strides[i] == 0;
     for (int axis = 1; axis < job.walk.rank; ++axis) {
       fits &= job.repeats[i] || job.walk.axes[axis].strides[i] % lanes == 0;
@@ -48,7 +50,7 @@ void vectorize(ExpressionJob& job) {
     fits &= term.domain == Domain::float32 && term.operation != Operation::convert;
   }
   for (const ExpressionJob::Output& output : std::span(job.outputs, job.output_count)) {
-    fits &= output.type == Element::float32;
+    fits &= is_stored_float(output.type);
   }
   if (!fits) return;
   job.is_vectorized = true;
@@ -254,12 +256,15 @@ Status Expression::launch(Step& step) const {
   std::array<Shape, ExpressionJob::max_inputs> strides;
   for (const Input& input : inputs_) {
     strides[job.input_count] = input.strides;
-    const void* data = input.operand != nullptr ? step.read(*input.operand) : input.address;
-    job.inputs[job.input_count++] = {data, input.type};
+    const auto [data, is_narrow] =
+        input.operand != nullptr ? step.read_floats(*input.operand) : device::Floats();
+    job.inputs[job.input_count++] = {data != nullptr ? data : input.address,
+                                     is_narrow ? Element::bfloat16 : input.type};
   }
   MI_ASSIGN(job.walk, walk_of<ExpressionJob::max_inputs>(positions_, strides));
   for (const Output& output : outputs_) {
-    job.outputs[job.output_count++] = {step.write(*output.operand), output.type};
+    const auto [data, is_narrow] = step.write_floats(*output.operand);
+    job.outputs[job.output_count++] = {data, is_narrow ? Element::bfloat16 : output.type};
   }
   std::ranges::copy(constants_, job.constants);
   for (const Pending& pending : terms_) {

@@ -16,17 +16,6 @@ using Value = Expression::Value;
 
 bool subtracts_mean(const Node& node) { return node.op->name == "LayerNormalization"; }
 
-/// Whether an operand that broadcasts to `shape` does so only by repeating as a whole.
-bool is_tail_of(const Operand& operand, const Shape& shape) {
-  int axis = shape.rank();
-  int64_t size = 1;
-  while (size < operand.size()) {
-    size *= shape[--axis];
-    if (operand.dim(axis - shape.rank()) != shape[axis]) return false;
-  }
-  return true;
-}
-
 bool has_ordinary_rows(const Node& node) {
   const Operand& x = node.input(0);
   const int64_t length = row_length(node);
@@ -38,44 +27,6 @@ bool has_ordinary_rows(const Node& node) {
          length <= NormalizationJob::longest_row && is_a_row(node.input(1)) &&
          is_a_row(node.input(2));
 }
-
-/// An input that is read again later is a residual stream, in which rounding errors would add up.
-/// Asking for it plainly keeps it float32.
-device::Floats read_rows(Step& step, const Operand& input) {
-  if (is_read_after(input, step.nodes())) step.read(input);
-  return step.read_floats(input);
-}
-
-/// The inputs of an Add: first one of the sum's size, and then the other.
-std::pair<const Operand*, const Operand*> addends_of(const Node& add) {
-  const size_t whole = add.input(0).size() == add.output().size() ? 0 : 1;
-  return {&add.input(whole), &add.input(1 - whole)};
-}
-
-size_t match_sum_and_rows(Row row) {
-  if (row.size() < 2 || row[0].op->name != "Add") return 0;
-  const Node& add = row[0];
-  const Node& norm = row[1];
-  if (!normalizes_rows_of(norm, add.output())) return 0;
-  const auto [whole, other] = addends_of(add);
-  const bool fits = whole->size() == add.output().size() && other->size() % row_length(norm) == 0 &&
-                    is_tail_of(*other, add.output().shape());
-  return fits ? 2 : 0;
-}
-
-Status lower_sum_and_rows(Step& step) {
-  const Node& add = step.nodes()[0];
-  const auto [whole, other] = addends_of(add);
-  NormalizationJob job = normalization_job(step, step.nodes()[1]);
-  job.x = read_rows(step, *whole);
-  job.residual = read_rows(step, *other);
-  job.residual_rows = static_cast<int32_t>(other->size() / job.length);
-  if (is_read_after(add.output(), step.nodes())) job.sum = step.write<float>(add.output());
-  launch_normalization(job, StepLauncher(step));
-  return {};
-}
-
-MI_CUDA_LOWERING({.match = match_sum_and_rows, .lower = lower_sum_and_rows});
 
 struct Standardization {
   AxisSet axes;
@@ -125,7 +76,7 @@ Status lower_rows(Step& step) {
   const Node& node = step.node();
   if (has_ordinary_rows(node)) {
     NormalizationJob job = normalization_job(step, node);
-    job.x = read_rows(step, node.input(0));
+    job.addends[job.addend_count++] = {read_rows(step, node.input(0)), Divisor::of(job.rows)};
     launch_normalization(job, StepLauncher(step));
     return {};
   }
@@ -207,6 +158,22 @@ Status lower_lp_normalization(Step& step) {
 MI_CUDA_LOWERING({.operators = "LpNormalization", .lower = lower_lp_normalization});
 
 }  // namespace
+
+bool is_tail_of(const Operand& operand, const Shape& shape) {
+  int axis = shape.rank();
+  int64_t size = 1;
+  while (size < operand.size()) {
+    size *= shape[--axis];
+    if (operand.dim(axis - shape.rank()) != shape[axis]) return false;
+  }
+  return true;
+}
+
+device::Floats read_rows(Step& step, const Operand& input) {
+  // Asking for it plainly keeps it float32.
+  if (is_read_after(input, step.nodes())) step.read(input);
+  return step.read_floats(input);
+}
 
 int64_t row_length(const Node& node) {
   return node.input(0).shape().product(axis_of(node), node.input(0).rank());

@@ -11,7 +11,14 @@ bool normalizes_rows_of(const Node& norm, const Operand& input);
 
 int64_t row_length(const Node& node);
 
-/// All but its `x`.
+/// Whether an operand that broadcasts to `shape` does so only by repeating as a whole.
+bool is_tail_of(const Operand& operand, const Shape& shape);
+
+/// An input that is read again later stays float32. It is a residual stream, in which rounding
+/// errors would add up.
+device::Floats read_rows(Step& step, const Operand& input);
+
+/// All but its addends.
 NormalizationJob normalization_job(Step& step, const Node& node);
 
 }  // namespace mi::cuda

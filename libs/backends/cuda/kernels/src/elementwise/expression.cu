@@ -6,6 +6,7 @@
 #include "common/elements.h"
 #include "common/faults.h"
 #include "common/offsets.h"
+#include "common/stored_floats.h"
 
 namespace mi::cuda {
 namespace {
@@ -140,6 +141,10 @@ struct Scalars {
     }
   }
 
+  static MI_DEVICE Value widen(const ExpressionJob& /*job*/, int /*number*/, Value read) {
+    return read;
+  }
+
   static MI_DEVICE void write(const ExpressionJob::Output& output, uint32_t position, Value value) {
     if (domain_of(output.type) == Domain::float32) {
       return write_number(output.data, output.type, position, float_of(value));
@@ -171,13 +176,23 @@ struct Vectors {
     return {{lane, lane, lane, lane}};
   }
 
+  /// bfloat16 stays packed, so that nothing waits for the load yet.
   static MI_DEVICE Value read(const ExpressionJob& job, int number, int32_t offset) {
-    const uint32_t* address = static_cast<const uint32_t*>(job.inputs[number].data) + offset;
-    return job.repeats[number] ? constant(*address) : load<lanes>(address);
+    const auto [data, type] = job.inputs[number];
+    if (job.repeats[number]) return constant(bits_of(read_number<float>(data, type, offset)));
+    if (type == Element::float32) return load<lanes>(static_cast<const uint32_t*>(data) + offset);
+    const auto pairs = load_packed<lanes>(static_cast<const Bf16*>(data) + offset);
+    return {{pairs.at[0], pairs.at[1]}};
+  }
+
+  static MI_DEVICE Value widen(const ExpressionJob& job, int number, Value read) {
+    if (job.repeats[number] || job.inputs[number].type == Element::float32) return read;
+    return bit_cast<Value>(unpack<lanes>(Packed<Bf16, lanes>{read.at[0], read.at[1]}));
   }
 
   static MI_DEVICE void write(const ExpressionJob::Output& output, uint32_t position, Value value) {
-    store<lanes>(static_cast<uint32_t*>(output.data) + int64_t{position} * lanes, value);
+    store_floats({output.data, output.type == Element::bfloat16}, position * lanes,
+                 bit_cast<Vector<float, lanes>>(value));
   }
 
   static MI_DEVICE Value apply(const ExpressionJob& /*job*/, const Term& term, Value a, Value b,
@@ -214,7 +229,7 @@ MI_DEVICE void evaluate(const ExpressionJob& job) {
   }
   MI_UNROLL
   for (int i = 0; i < ExpressionJob::max_inputs; ++i) {
-    if (i < job.input_count) slots[i * threads] = inputs[i];
+    if (i < job.input_count) slots[i * threads] = Form::widen(job, i, inputs[i]);
   }
 
   MI_NO_UNROLL

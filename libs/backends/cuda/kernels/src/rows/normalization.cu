@@ -1,25 +1,38 @@
 #include "rows/normalization.h"
 
+#include "common/indices.h"
+
 namespace mi::cuda {
 namespace {
 
 constexpr int lanes = NormalizationJob::lanes;
 
-struct SharedRows : NormalizationJob {
+struct SharedRows {
   int32_t team;
+  NormalizationJob rows;
 };
+
+/// A bad index raises a fault, and then any row will do.
+MI_DEVICE int32_t row_of(const NormalizationJob::Addend& addend, uint32_t row) {
+  const int32_t own = take_coordinate(row, addend.period);
+  return addend.indices.data == nullptr ? own : greater(locate(addend.indices, own, 0), 0);
+}
 
 /// Each thread holds up to `vectors` of its row.
 template <int vectors, int threads>
-MI_DEVICE void normalize(const SharedRows& job) {
-  const Team team({job.team, false}, job.rows, threads);
+MI_DEVICE void normalize(const SharedRows& shared) {
+  const NormalizationJob& job = shared.rows;
+  const Team team({shared.team, false}, job.rows, threads);
   if (!job.has_constant_parameters) wait_for_previous_kernel();
   stage_parameters(job, threads);
   if (job.has_constant_parameters) wait_for_previous_kernel();
 
   RowShare<vectors> share(team, job, threads);
-  share.read(job.x, team.line());
-  if (job.residual.data != nullptr) share.add(job.residual, team.line() % job.residual_rows);
+  share.read(job.addends[0].rows, row_of(job.addends[0], team.line()));
+  MI_NO_UNROLL
+  for (int i = 1; i < job.addend_count; ++i) {
+    share.add(job.addends[i].rows, row_of(job.addends[i], team.line()));
+  }
   if (job.sum != nullptr && team.has_line()) share.write({job.sum}, team.line());
   wait_for_copies<0>();
   sync_block();
@@ -33,7 +46,7 @@ void launch_holding(const NormalizationJob& job, int32_t team, const Launcher& l
   const int bytes = normalization_shared_floats(job, threads) * sizeof(float);
   constexpr int resident = (vectors <= 6 ? 1024 : 512) / threads;
   launch<normalize<vectors, threads>, threads, resident, Start::early>(
-      launcher, {blocks_for(job.rows, threads / team), bytes}, SharedRows{job, team});
+      launcher, {blocks_for(job.rows, threads / team), bytes}, SharedRows{team, job});
 }
 
 }  // namespace

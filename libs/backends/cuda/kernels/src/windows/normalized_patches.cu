@@ -13,9 +13,9 @@ constexpr int most_channels = vectors * NormalizationJob::lanes * warp_size;
 
 struct NormalizedPatchJob {
   PatchJob window;
-  NormalizationJob rows;
   int32_t threads;
   int32_t team;
+  NormalizationJob rows;
 };
 
 template <PatchForm form, class T>
@@ -63,7 +63,7 @@ bool launch_form(const WindowJob& window, const NormalizationJob& rows, int64_t 
   const int floats = normalization_shared_floats(rows, threads) + form.pixels() * rows.length;
   const Launch how = {patches.patches, floats * static_cast<int>(sizeof(float)), threads};
   if (!suits(form, window) || how.shared_bytes > shared_bytes) return false;
-  const NormalizedPatchJob job = {patches, rows, threads, team_within_warp(rows.length)};
+  const NormalizedPatchJob job = {patches, threads, team_within_warp(rows.length), rows};
   if (window.x.is_narrow) {
     launch<convolve_and_normalize<form, Bf16>, form.resident_threads, 1, Start::early>(launcher,
                                                                                        how, job);

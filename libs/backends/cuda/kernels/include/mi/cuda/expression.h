@@ -94,8 +94,8 @@ struct ExpressionJob {
     Source source;
   };
 
-  /// Every input, output and term is in float32. The walk then steps over vectors, and an input
-  /// either has one at each offset or `repeats` one element.
+  /// Every term is in float32, and every input and output in that or bfloat16. The walk then steps
+  /// over vectors, and an input either has one at each offset or `repeats` one element.
   bool is_vectorized;
   bool repeats[max_inputs];
   int32_t input_count;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mi/cuda/element.h"
+#include "mi/cuda/indexing.h"
 #include "mi/cuda/launcher.h"
 #include "mi/cuda/walk.h"
 #include "mi/kernels/formulas.h"
@@ -120,10 +121,17 @@ struct NormalizationJob {
   static constexpr int lanes = 4;
   static constexpr int most_vectors_of_a_thread = 8;
   static constexpr int longest_row = line_block_threads * most_vectors_of_a_thread * lanes;
+  static constexpr int most_addends = 4;
 
-  device::Floats x;
-  /// May be null. It is added to `x` first, and `sum`, which may be null too, gets the result.
-  device::Floats residual;
+  /// Row r of the input has row `r % period` of this as a term, or the row that this index names.
+  struct Addend {
+    device::Floats rows;
+    Divisor period;
+    /// It may have no data.
+    Indices indices;
+  };
+
+  /// May be null. It gets the input, which is the sum of the addends.
   float* sum;
   /// One for each column. The bias may be null.
   const float* scale;
@@ -131,12 +139,12 @@ struct NormalizationJob {
   device::Floats y;
   int32_t rows;
   int32_t length;
-  /// Row r takes row `r % residual_rows` of the residual.
-  int32_t residual_rows;
   float epsilon;
   bool subtracts_mean;
   /// If so, the scale and the bias are read while the kernel before still runs.
   bool has_constant_parameters;
+  int32_t addend_count;
+  Addend addends[most_addends];
 };
 
 void launch_normalization(const NormalizationJob& job, const Launcher& launcher);
