@@ -1,6 +1,7 @@
 #pragma once
 
-// How the stand-in runs a kernel: one block at a time, with a fiber for each thread that waits.
+// How the stand-in runs a kernel: one cluster of blocks at a time, with a fiber for each thread
+// that waits.
 
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,7 @@
 namespace cuda_stand_in {
 
 constexpr int lanes = 32;  ///< The threads of a warp.
+constexpr int largest_cluster = 8;
 
 /// What the host form passes to the CUDA runtime as a kernel's address.
 struct Kernel {
@@ -22,6 +24,8 @@ struct Grid {
   unsigned blocks[3];
   int threads;
   size_t shared_bytes;
+  /// Blocks in a cluster, which are neighbours along x.
+  int cluster;
 };
 
 void run_grid(const Kernel& kernel, const Grid& grid, const void* job);
@@ -41,6 +45,15 @@ extern Position position;
 
 /// Returns whether any thread voted true.
 bool barrier(bool vote);
+void cluster_barrier();
+/// The same place in another block's shared memory. A fault unless that block is running.
+void* in_block_of_cluster(void* own, int block);
+
+/// Barriers in shared memory that count arrivals. Copies that an arrival stands for land only when
+/// a thread has waited for that phase.
+void set_up_gate(const void* gate, int arrivals);
+void arrive_at_gate(const void* gate, bool stands_for_copies);
+void wait_at_gate(const void* gate, int parity);
 
 /// Acts for a whole warp, given each lane's operands.
 using Collective = void (*)(void* const* operands);

@@ -129,6 +129,7 @@ inline uint32_t with_lowest_byte(uint32_t word, uint32_t bytes, int index) {
 
 inline float exact_multiply(float a, float b) { return a * b; }
 inline float exact_add(float a, float b) { return a + b; }
+inline float fast_quotient(float a, float b) { return a / (b > 0x1P126F ? INFINITY : b); }
 inline float fast_exp2(float x) { return x < -126 ? 0 : exp2f(x); }
 
 template <auto kernel, int threads, int resident, Start start, class Job>

@@ -1,6 +1,7 @@
 #include <bit>
 #include <cstring>
 #include <map>
+#include <span>
 
 #include "blocks.h"
 #include "runtime.h"
@@ -13,6 +14,7 @@ constexpr size_t shared_bytes_without_opt_in = 48 << 10;
 constexpr unsigned most_threads = 1024;
 constexpr unsigned most_blocks_along_y_or_z = 65535;
 constexpr int oldest_capability = 75;
+constexpr int first_with_clusters = 90;
 /// Mappings lie above it, and counts below.
 constexpr uintptr_t lowest_address = uintptr_t{1} << 40;
 
@@ -37,7 +39,7 @@ void spoil_host_pointers(std::vector<JobPiece>& job) {
   }
 }
 
-cudaError_t prepare(const cudaKernelNodeParams& launch, Work& work) {
+cudaError_t prepare(const cudaKernelNodeParams& launch, int cluster, Work& work) {
   const Kernel& kernel = *static_cast<const Kernel*>(launch.func);
   const dim3 blocks = launch.gridDim;
   const unsigned threads = launch.blockDim.x;
@@ -45,6 +47,11 @@ cudaError_t prepare(const cudaKernelNodeParams& launch, Work& work) {
       blocks.z - 1 >= most_blocks_along_y_or_z || threads - 1 >= most_threads ||
       static_cast<int>(threads) > kernel.most_threads) {
     return refuse(cudaErrorInvalidConfiguration, "a grid or a block is empty or too large");
+  }
+  if (cluster > (settings().capability >= first_with_clusters ? largest_cluster : 1) ||
+      blocks.x % cluster != 0) {
+    return refuse(cudaErrorInvalidClusterSize,
+                  "a cluster is too large, or does not divide its grid");
   }
   const auto opted = shared_bytes_opted_in.find(launch.func);
   if (launch.sharedMemBytes >
@@ -55,12 +62,12 @@ cudaError_t prepare(const cudaKernelNodeParams& launch, Work& work) {
   std::memcpy(job.data(), launch.kernelParams[0], kernel.job_bytes);
   spoil_host_pointers(job);
   const Grid grid = {
-      {blocks.x, blocks.y, blocks.z}, static_cast<int>(threads), launch.sharedMemBytes};
+      {blocks.x, blocks.y, blocks.z}, static_cast<int>(threads), launch.sharedMemBytes, cluster};
   work = {[&kernel, grid, job = std::move(job)] {
             ++meters().kernels;
             run_grid(kernel, grid, job.data());
           },
-          Work::Kind::kernel};
+          Work::Kind::kernel, cluster};
   return cudaSuccess;
 }
 
@@ -84,27 +91,28 @@ cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribu
   return cudaSuccess;
 }
 
-cudaError_t cudaLaunchKernel(const void* function, dim3 blocks, dim3 threads, void** arguments,
-                             size_t shared_bytes, cudaStream_t stream) {
-  const Lock lock;
-  const cudaKernelNodeParams launch = {const_cast<void*>(function), blocks, threads,
-                                       static_cast<unsigned>(shared_bytes), arguments};
-  Work work;
-  if (const cudaError_t error = prepare(launch, work)) return error;
-  return enqueue(stream, std::move(work));
-}
-
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function,
                                 void** arguments) {
-  return cudaLaunchKernel(function, config->gridDim, config->blockDim, arguments,
-                          config->dynamicSmemBytes, config->stream);
+  const Lock lock;
+  const cudaKernelNodeParams launch = {const_cast<void*>(function), config->gridDim,
+                                       config->blockDim,
+                                       static_cast<unsigned>(config->dynamicSmemBytes), arguments};
+  int cluster = 1;
+  for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
+    if (attribute.id == cudaLaunchAttributeClusterDimension) cluster = attribute.val.clusterDim.x;
+  }
+  Work work;
+  if (const cudaError_t error = prepare(launch, cluster, work)) return error;
+  return enqueue(config->stream, std::move(work));
 }
 
 cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node,
                                              const cudaKernelNodeParams* launch) {
   const Lock lock;
   Work work;
-  if (const cudaError_t error = prepare(*launch, work)) return error;
+  if (const cudaError_t error =
+          prepare(*launch, executable->graph->nodes.at(node->index).work.cluster, work))
+    return error;
   return replace_work(executable, node, std::move(work));
 }
 

@@ -14,7 +14,7 @@
 namespace cuda_stand_in {
 namespace {
 
-constexpr int most_tiles = 16;
+constexpr int most_tiles = 32;
 
 /// Of the eight rows from 0 or from 8.
 using Doubles = double __attribute__((vector_size(64)));
@@ -127,7 +127,7 @@ class Product {
 
 template <class Format>
 [[gnu::always_inline]] inline void run_in(void* const* operands) {
-  Product<Format> product;
+  static Product<Format> product;  // It is too large for the stack of a fiber.
   product.run(operands);
 }
 

@@ -50,6 +50,8 @@ struct Work {
 
   std::function<void()> run;
   Kind kind = Kind::other;
+  /// Of a kernel. A node keeps it when its parameters are set again.
+  int cluster = 1;
 };
 
 /// Changes the work of a node, if it is of the same kind, for the launches from now on.

@@ -90,6 +90,13 @@ inline int shared_bytes() {
   return bytes;
 }
 
+/// Ten times the compute capability.
+inline int architecture() {
+  cudaDeviceProp properties = {};
+  EXPECT_EQ(cudaGetDeviceProperties(&properties, 0), cudaSuccess);
+  return 10 * properties.major + properties.minor;
+}
+
 inline bool is_emulated() {
   cudaDeviceProp properties = {};
   EXPECT_EQ(cudaGetDeviceProperties(&properties, 0), cudaSuccess);

@@ -1,8 +1,10 @@
 // The product's kernels against the CPU's reference kernels, with every tile and with split sums.
 
 #include "mi/cuda/product.h"
+#include "mi/cuda/warpgroup_product.h"
 
 #include <cstring>
+#include <functional>
 
 #include "device_array.h"
 #include "libs/kernels/reduced_layers.h"
@@ -31,6 +33,46 @@ std::vector<Tiling> tilings_for(const Product& product) {
   return tilings;
 }
 
+/// One of the kernels with one of its tiles.
+struct Way {
+  std::string name;
+  std::function<void(const Product&)> launch;
+};
+
+Way on_warps(Tiling tiling) {
+  return {fmt::format("tile {} in {}", tiling.tile, tiling.splits), [=](const Product& product) {
+            const Meeting::Sizes sizes = meeting_sizes(product, tiling);
+            const DeviceArray<float> parts(sizes.floats);
+            const DeviceArray counters(std::vector<int32_t>(sizes.counters, 0));
+            launch_product(product, tiling, {parts.data(), counters.data()}, TestLauncher());
+            EXPECT_EQ(counters.download(), std::vector<int32_t>(sizes.counters, 0));
+          }};
+}
+
+/// Each tile whole and with its most splits, and once on a chip so small that blocks take many.
+std::vector<Way> on_warpgroups(const Product& product) {
+  std::vector<Way> ways;
+  if (!warpgroups::run_on(architecture()) || !warpgroups::can_write_c(product) ||
+      !warpgroups::can_read_a(product) || !warpgroups::can_read_b(product))
+    return ways;
+  const std::vector<warpgroups::Plan> plans = warpgroups::possible_plans(product, 132);
+  for (size_t i = 0; i < plans.size(); ++i) {
+    const warpgroups::Plan plan = plans[i];
+    if (plan.splits > 1 && i + 1 < plans.size() && plans[i + 1].tile == plan.tile) continue;
+    ways.push_back({fmt::format("warpgroups' tile {} in {}", plan.tile, plan.splits),
+                    [=](const Product& given) {
+                      warpgroups::launch_product(given, plan, 1, TestLauncher());
+                    }});
+  }
+  return ways;
+}
+
+std::vector<Way> ways_for(const Product& product) {
+  std::vector<Way> ways = on_warpgroups(product);
+  std::ranges::transform(tilings_for(product), std::back_inserter(ways), on_warps);
+  return ways;
+}
+
 class Products : public ::testing::Test {
  protected:
   /// A copy on the device that lasts for the test.
@@ -51,6 +93,7 @@ class Products : public ::testing::Test {
     product.a_strides = {narrow(input_size(shape) / shape.batch), narrow(filter.input_channels)};
     product.c_strides = {narrow(output_size(shape) / shape.batch), narrow(filter.output_channels)};
     product.b_layout = Product::Layout::panels(product.k() / product.per_word());
+    product.has_constant_b = shape.batch % 2 == 0;
     const int32_t words = ceil_div(product.n, kernels::panel_width) * product.b_layout.panel;
     if (filter.groups == 1) return product;
     product.batch = {
@@ -61,15 +104,12 @@ class Products : public ::testing::Test {
   }
 
   /// Launches twice, and expects the same bits.
-  static Floats result_of(Product product, Tiling tiling) {
-    const Meeting::Sizes sizes = meeting_sizes(product, tiling);
-    const DeviceArray<float> parts(sizes.floats);
-    const DeviceArray counters(std::vector<int32_t>(sizes.counters, 0));
+  static Floats result_of(Product product, const Way& way) {
     Floats results[2];
     for (Floats& result : results) {
       const DeviceArray<float> c(product.batch.count * product.m() * product.n);
       product.c = c.data();
-      launch_product(product, tiling, {parts.data(), counters.data()}, TestLauncher());
+      way.launch(product);
       result = c.download();
     }
     EXPECT_EQ(std::memcmp(results[0].data(), results[1].data(), 4 * results[0].size()), 0);
@@ -79,10 +119,9 @@ class Products : public ::testing::Test {
   /// Within `bound` times each of `sizes`.
   static void expect_results(const Product& product, const Floats& expected, const Floats& sizes,
                              double bound) {
-    for (const Tiling tiling : tilings_for(product)) {
-      EXPECT_LE(worst_error(result_of(product, tiling), expected, sizes), bound)
-          << product.m() << " x " << product.n << " x " << product.k() << ", tile " << tiling.tile
-          << " in " << tiling.splits;
+    for (const Way& way : ways_for(product)) {
+      EXPECT_LE(worst_error(result_of(product, way), expected, sizes), bound)
+          << product.m() << " x " << product.n << " x " << product.k() << ", " << way.name;
     }
   }
 
@@ -123,7 +162,11 @@ class Products : public ::testing::Test {
     std::ranges::transform(b, b.begin(), fabsf);
     const Floats sizes = on_cpu(reference_, a, b, k);
     if (k < 10'000) return expect_results(product, expected, sizes, 1e-4);
-    EXPECT_LE(worst_error(result_of(product, tiling_on_h100(product)), expected, sizes), 1e-4);
+    EXPECT_LE(worst_error(result_of(product, on_warps(tiling_on_h100(product))), expected, sizes),
+              1e-4);
+    if (const std::vector<Way> ways = on_warpgroups(product); !ways.empty()) {
+      EXPECT_LE(worst_error(result_of(product, ways.back()), expected, sizes), 1e-4);
+    }
   }
 
   const kernels::KernelSet& reference_ = kernels::reference_kernels();
@@ -142,12 +185,21 @@ class Products : public ::testing::Test {
 std::vector<LayerShape> shapes() {
   const kernels::WindowAxis dilated = {9, 4, 3, 2, 2, 1, 1};
   const kernels::WindowAxis deep = {3, 3, 2, 1, 1, 0, 1};
-  return {LayerShape::of_product(1, 1, 1),    LayerShape::of_product(1, 40, 601),
-          LayerShape::of_product(4, 19, 64),  LayerShape::of_product(5, 16, 1100),
-          LayerShape::of_product(33, 65, 31), LayerShape::of_product(130, 132, 144),
-          convolution(7, 3, 1, 1, 16, 20),    convolution(9, 7, 2, 3, 3, 17),
-          convolution(2, 1, 2, 0, 18, 33),    convolution(4, 3, 1, 1, 12, 15, 3),
-          convolution(1, 3, 1, 1, 5, 4),      {1, {{deep, dilated, dilated}}, {8, 8, 2, 18}}};
+  return {LayerShape::of_product(1, 1, 1),
+          LayerShape::of_product(1, 40, 601),
+          LayerShape::of_product(4, 19, 64),
+          LayerShape::of_product(5, 16, 1100),
+          LayerShape::of_product(33, 65, 31),
+          LayerShape::of_product(130, 132, 144),
+          convolution(7, 3, 1, 1, 16, 20),
+          convolution(9, 7, 2, 3, 3, 17),
+          convolution(2, 1, 2, 0, 18, 33),
+          convolution(4, 3, 1, 1, 12, 15, 3),
+          convolution(13, 3, 2, 1, 24, 12, 3),
+          {3, {{kernels::WindowAxis(), dilated, dilated}}, {40, 66, 1, 9}},
+          LayerShape::of_product(270, 6, 520),
+          convolution(1, 3, 1, 1, 5, 4),
+          {1, {{deep, dilated, dilated}}, {8, 8, 2, 18}}};
 }
 
 TEST_F(Products, AgreeWithTheReferenceInFloat32) {
@@ -183,6 +235,41 @@ TEST_F(Products, AgreeWithTheReferenceInBfloat16) {
                                     add_epilogue(product)},
                  resources_);
     expect_results(product, y);
+  }
+}
+
+TEST_F(Products, GiveTheSameBitsFromArraysOfBfloat16AsFromFloatsOfThoseValues) {
+  const auto narrowed = [](Floats& floats) {
+    std::vector<uint16_t> halves;
+    for (float& x : floats) {
+      halves.push_back(std::bit_cast<uint32_t>(x) >> 16);
+      x = std::bit_cast<float>(uint32_t{halves.back()} << 16);
+    }
+    return halves;
+  };
+  const LayerShape shape = convolution(9, 3, 1, 1, 24, 70);
+  Floats x = noise(input_size(shape), 1);
+  Floats residual = noise(output_size(shape), 2);
+  Floats weights = noise(word_panels_shape(shape.filter, 2).element_count(), 3);
+  Product narrow = layer(shape, Format::bfloat16);
+  narrow.b = uploaded(narrowed(weights));
+  Product wide = narrow;
+  narrow.is_narrow = {true, true, true};
+  narrow.a = uploaded(narrowed(x));
+  narrow.residual = uploaded(narrowed(residual));
+  wide.a = uploaded(x);
+  wide.residual = uploaded(residual);
+  if (on_warpgroups(wide).empty()) GTEST_SKIP() << "this GPU has no warpgroups";
+  for (const Way& way : on_warpgroups(wide)) {
+    std::vector<uint16_t> expected;
+    for (const float y : result_of(wide, way)) {
+      expected.push_back(
+          (std::bit_cast<uint32_t>(y) + 0x7fff + (std::bit_cast<uint32_t>(y) >> 16 & 1)) >> 16);
+    }
+    const DeviceArray<uint16_t> c(expected.size());
+    narrow.c = c.data();
+    way.launch(narrow);
+    EXPECT_EQ(c.download(), expected) << way.name;
   }
 }
 
@@ -298,9 +385,14 @@ TEST_F(Products, HaveAtMostTwiceTheErrorOfTheCpuAtADepthOf4096) {
       const double cpu_error = error_of(on_cpu(vectors, a, b, k));
       const Product product = matrices(a, b, k);
       // One split has the longest sums.
-      for (const Tiling tiling : {tiling_on_h100(product), Tiling{tile_count - 1, 1}}) {
-        const double ratio = error_of(result_of(product, tiling)) / cpu_error;
-        EXPECT_LE(ratio, 2) << m << " rows, shifted by " << shift << ", in " << tiling.splits;
+      std::vector<Way> ways = on_warpgroups(product);
+      if (!ways.empty()) ways.erase(ways.begin(), ways.end() - 2);
+      ways.push_back(on_warps(tiling_on_h100(product)));
+      ways.push_back(on_warps({tile_count - 1, 1}));
+      for (const Way& way : ways) {
+        const double ratio = error_of(result_of(product, way)) / cpu_error;
+        std::cout << "LAB ratio " << ratio << " " << way.name << "\n";
+        EXPECT_LE(ratio, 2) << m << " rows, shifted by " << shift << ", " << way.name;
       }
     }
   }

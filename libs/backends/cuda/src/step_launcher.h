@@ -14,7 +14,8 @@ class StepLauncher final : public Launcher {
            std::span<const std::byte> job) const override {
     const LaunchShape shape = {{how.grid.x, how.grid.y, how.grid.z},
                                {static_cast<uint32_t>(threads)},
-                               static_cast<uint32_t>(how.shared_bytes)};
+                               static_cast<uint32_t>(how.shared_bytes),
+                               static_cast<uint32_t>(how.cluster)};
     step_.add_launch(kernel, shape, job);
   }
 

@@ -71,6 +71,7 @@ GraphNodes::GraphNodes(std::span<const Command> commands) {
 std::optional<size_t> GraphNodes::replace(size_t index, const Command& command) {
   const auto [kind, node, part] = places_[index];
   if (command.kind != kind || !is_replaceable(command)) return std::nullopt;
+  if (!part && command.shape.cluster != nodes_[node].shape.cluster) return std::nullopt;
   if (part) {
     set_part(nodes_[node], *part, command.transfer);
   } else {

@@ -264,7 +264,8 @@ class Stream final : public device::Queue {
       case Command::Kind::launch:
         return checked(launch_on(stream_.get(), command.kernel, command.shape.threads.x,
                                  {dimensions(command.shape.blocks),
-                                  static_cast<int>(command.shape.shared_bytes)},
+                                  static_cast<int>(command.shape.shared_bytes),
+                                  static_cast<int>(command.shape.cluster)},
                                  argument),
                        "launch a kernel");
       case Command::Kind::call:

@@ -1,5 +1,7 @@
 #include "products/layers.h"
 
+#include <algorithm>
+
 #include "mi/core/arithmetic.h"
 #include "mi/kernels/gemm.h"
 #include "mi/ops/activation.h"
@@ -44,7 +46,6 @@ Result<Product> describe_shapes(const Node& node, Format format) {
   return product;
 }
 
-// "int8_activations" only allows the input to be rounded. Here it stays float32.
 Product::Blocks describe_blocks(Step& step, const Node& node) {
   return {.scales = step.read(node.input(scales)),
           .zero_points = step.read<uint8_t>(node.input(zero_points)),
@@ -88,9 +89,20 @@ void quantize_input(Step& step, Product& product) {
   product.integers.measured_step = is_by_image ? 1 : 0;
 }
 
+Arrays arrays_of(const Node& node) {
+  const auto is_float = [](const Operand& operand) {
+    return !operand || operand.dtype() == DataType::float32;
+  };
+  const bool is_weight_only = may_keep_float_input(node) && is_float(node.input(residual)) &&
+                              is_float(node.output()) && !quantization_of(node.attributes(), "sum");
+  return {&node.input(weight), &node.input(x), &node.output(), &node.input(residual),
+          is_weight_only || node.attributes().flag("int8_activations")};
+}
+
 Status lower_layer(Step& step) {
   const Node& node = step.node();
   MI_ASSIGN(Product product, describe_layer(step, node));
+  if (multiply_on_warpgroups(step, product, arrays_of(node))) return {};
   product.a = step.read(node.input(x));
   product.c = step.write(node.output());
   product.residual = step.read(node.input(residual));
@@ -104,6 +116,31 @@ MI_CUDA_LOWERING({
     .operators = "Linear ConvNHWC LinearBF16 ConvBF16 LinearInt8 ConvInt8 LinearBlockwise",
     .lower = lower_layer,
 });
+
+/// A transposition of images to channels-last, and the convolution that alone reads it.
+size_t match_channels_first(Row row) {
+  if (row.size() < 2 || row[0].op->name != "Transpose" || !layer_format(row[1])) return 0;
+  const Operand& images = row[0].output();
+  const bool matches =
+      std::ranges::equal(row[0].attributes().integers("perm"), std::array{0, 2, 3, 1}) &&
+      row[1].attributes().has("kernel_shape") && row[1].input(x).elements == images.elements &&
+      row[1].input(x).shape() == images.shape() && !row[1].input(residual) &&
+      images.dtype() == DataType::float32 && !is_read_after(images, row.first(2));
+  return matches ? 2 : 0;
+}
+
+Status lower_channels_first(Step& step) {
+  const Node& convolution = step.nodes()[1];
+  MI_ASSIGN(Product product, describe_layer(step, convolution));
+  product.a_strides = image_strides(product.window.input_pixels(), product.channels, false);
+  Arrays arrays = arrays_of(convolution);
+  arrays.a = &step.node().input(0);
+  arrays.replaces_copy_of_a = true;
+  if (product.batch.count == 1 && multiply_on_warpgroups(step, product, arrays)) return {};
+  return unsupported("only the warpgroups' product transposes its input");
+}
+
+MI_CUDA_LOWERING({.match = match_channels_first, .lower = lower_channels_first});
 
 }  // namespace
 

@@ -23,6 +23,21 @@ Meeting meeting_for(Step& step, Meeting::Sizes sizes);
 /// Adds the commands for a product that lacks only its `b`: our kernel, or cuBLAS.
 void multiply(Step& step, Product product, const Operand& b);
 
+/// The operands of a product. Where one is null, the product has its address already.
+struct Arrays {
+  const Operand* b;
+  const Operand* a = nullptr;
+  const Operand* c = nullptr;
+  const Operand* residual = nullptr;
+  /// Whether integer weights, and a float A, may be rounded to bfloat16.
+  bool may_round = false;
+  /// Whether the step has taken over a node that copies A.
+  bool replaces_copy_of_a = false;
+};
+
+/// False, with nothing added or asked for, unless the GPU has warpgroups that suit the product.
+bool multiply_on_warpgroups(Step& step, Product product, const Arrays& arrays);
+
 /// False, with nothing added, for a product that cuBLAS cannot do.
 bool multiply_on_cublas(Step& step, Product product, const Operand& b);
 

@@ -93,6 +93,8 @@ struct LaunchShape {
   Extent threads;
   /// Dynamic shared memory. The queue asks for more than the default limit where that is needed.
   uint32_t shared_bytes = 0;
+  /// How many neighbouring blocks run together.
+  uint32_t cluster = 1;
 
   bool operator==(const LaunchShape&) const = default;
 };

@@ -21,7 +21,7 @@ MI_DEVICE int grid_x() { return gridDim.x; }
 
 template <class T>
 MI_DEVICE T* shared_memory() {
-  extern __shared__ uint4 all_shared_memory[];
+  extern __shared__ __align__(1024) uint4 all_shared_memory[];
   return reinterpret_cast<T*>(all_shared_memory);
 }
 
@@ -182,6 +182,8 @@ MI_DEVICE uint32_t with_lowest_byte(uint32_t word, uint32_t bytes, int index) {
 
 MI_DEVICE float exact_multiply(float a, float b) { return __fmul_rn(a, b); }
 MI_DEVICE float exact_add(float a, float b) { return __fadd_rn(a, b); }
+
+MI_DEVICE float fast_quotient(float a, float b) { return __fdividef(a, b); }
 
 MI_DEVICE float fast_exp2(float x) {
   float power;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "mi/cuda/launcher.h"
 
 #include <cstdlib>
@@ -36,18 +38,23 @@ cudaError_t launch_on(cudaStream_t stream, const void* kernel, int threads, cons
   int driver = 0;
   if (const cudaError_t error = cudaDriverGetVersion(&driver)) return error;
 
-  cudaLaunchAttribute early_start = {};
-  early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early_start.val.programmaticStreamSerializationAllowed = 1;
-  const bool may_start_early = compiled.ptxVersion >= first_ptx_that_waits &&
-                               driver >= first_release_that_captures_early_starts &&
-                               CUDART_VERSION >= first_release_that_captures_early_starts;
+  cudaLaunchAttribute attributes[2] = {};
+  unsigned count = 0;
+  if (compiled.ptxVersion >= first_ptx_that_waits &&
+      std::min(driver, CUDART_VERSION) >= first_release_that_captures_early_starts) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (how.cluster > 1) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {static_cast<unsigned>(how.cluster), 1, 1};
+  }
   const cudaLaunchConfig_t config = {.gridDim = how.grid,
                                      .blockDim = dim3(threads),
                                      .dynamicSmemBytes = static_cast<size_t>(how.shared_bytes),
                                      .stream = stream,
-                                     .attrs = &early_start,
-                                     .numAttrs = may_start_early ? 1U : 0U};
+                                     .attrs = attributes,
+                                     .numAttrs = count};
   void* arguments[] = {const_cast<void*>(job)};
   return cudaLaunchKernelExC(&config, kernel, arguments);
 }

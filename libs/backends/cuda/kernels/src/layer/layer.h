@@ -58,7 +58,7 @@ MI_DEVICE int block_y();
 MI_DEVICE int block_z();
 MI_DEVICE int grid_x();
 
-/// The block's `Launch::shared_bytes`, aligned to 16 bytes. There is no static shared memory.
+/// The block's `Launch::shared_bytes`, aligned to 1,024 bytes. There is no static shared memory.
 template <class T>
 MI_DEVICE T* shared_memory();
 
@@ -146,6 +146,8 @@ MI_DEVICE float exact_multiply(float a, float b);
 MI_DEVICE float exact_add(float a, float b);
 /// 2^x within 2 ulp, with subnormal results flushed to zero.
 MI_DEVICE float fast_exp2(float x);
+/// a / b within 2 ulp, but zero for a b over 2^126.
+MI_DEVICE float fast_quotient(float a, float b);
 
 /// From Hopper on, a kernel's blocks are placed while the kernel before it still runs
 /// (programmatic dependent launch).

@@ -37,6 +37,9 @@ struct ProductJob : Product {
 
 ProductJob job_of(const Product& product);
 
+/// Whether an array's offset in each product of the batch is a multiple of `elements`.
+bool has_aligned_batch(const Product& product, int array, int elements);
+
 /// Of one product of a batch.
 struct BatchOffsets {
   int32_t a;
@@ -142,15 +145,22 @@ class BlockScales {
   uint32_t zero_points_;
 };
 
-/// One element of B in any format but int8. For slow paths.
+/// One element of B in any format, times its scale. For slow paths.
 MI_DEVICE float element_of_b(const ProductJob& job, const BatchOffsets& batch, uint32_t term,
                              uint32_t column) {
   const uint32_t* const words = column_of_b(job, batch, column);
   const int bits = job.format == Format::blocks     ? job.blocks.bits
                    : job.format == Format::bfloat16 ? 16
+                   : job.format == Format::int8     ? 8
                                                     : 32;
   const uint64_t bit = uint64_t{term} * bits;
   const uint32_t field = words[bit / 32 * job.b_layout.row] >> bit % 32;
+  if (job.format == Format::int8) {
+    const Product::Integers& integers = job.integers;
+    const uint32_t channel = batch.channel + column;
+    const int32_t zero = integers.zero_points != nullptr ? integers.zero_points[channel] : 0;
+    return static_cast<float>(static_cast<int8_t>(field) - zero) * integers.scales[channel];
+  }
   if (job.format != Format::blocks) return bit_cast<float>(field << (32 - bits));
   const BlockScales block(job, column & ~3U, term);
   const auto& [first, second, third, fourth] = block.scales.at;
@@ -159,6 +169,20 @@ MI_DEVICE float element_of_b(const ProductJob& job, const BatchOffsets& batch, u
                       : column % 4 == 2 ? third
                                         : fourth;
   return block.centered(field, bits, column % 4) * scale;
+}
+
+/// Splitting a float turns a huge one into NaN, so a sum that is not finite is done again.
+MI_DEVICE_CALL float sum_plainly(const ProductJob& job, BatchOffsets batch, int row, int column) {
+  const Place row_place = place_of_row(job, batch, row);
+  double sum = 0;
+  MI_NO_UNROLL
+  for (int term = 0; term < job.depth; ++term) {
+    const Place place = place_of_column(job, term);
+    if (!is_inside(job, row_place, place)) continue;
+    const double a = static_cast<const float*>(job.a)[row_place.offset + place.offset];
+    sum += a * element_of_b(job, batch, term, column);
+  }
+  return static_cast<float>(sum);
 }
 
 /// Asks for some rows of packed weights, while the kernel that makes A may still be running.

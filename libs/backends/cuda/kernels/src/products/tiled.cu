@@ -8,20 +8,6 @@
 namespace mi::cuda {
 namespace {
 
-/// Splitting a float turns a huge one into NaN, so a sum that is not finite is done again.
-MI_DEVICE_CALL float sum_plainly(const ProductJob& job, BatchOffsets batch, int row, int column) {
-  const Place row_place = place_of_row(job, batch, row);
-  double sum = 0;
-  MI_NO_UNROLL
-  for (int term = 0; term < job.depth; ++term) {
-    const Place place = place_of_column(job, term);
-    if (!is_inside(job, row_place, place)) continue;
-    const double a = static_cast<const float*>(job.a)[row_place.offset + place.offset];
-    sum += a * element_of_b(job, batch, term, column);
-  }
-  return static_cast<float>(sum);
-}
-
 template <Format format, int tile>
 class TileProduct {
  public:

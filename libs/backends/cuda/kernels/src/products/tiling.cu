@@ -16,9 +16,7 @@ constexpr int64_t meeting_cycles = 2500;
 
 /// Whether an array's address, and its offset in each product of the batch, suit vectors.
 bool starts_aligned(const Product& product, int array, const void* data, int elements) {
-  return reinterpret_cast<uintptr_t>(data) % 16 == 0 &&
-         std::all_of(product.batch.axes, product.batch.axes + product.batch.rank,
-                     [&](const auto& axis) { return axis.strides[array] % elements == 0; });
+  return reinterpret_cast<uintptr_t>(data) % 16 == 0 && has_aligned_batch(product, array, elements);
 }
 
 bool are_aligned(const Product::Strides& strides, int32_t channels, int elements) {
@@ -53,6 +51,11 @@ int64_t estimate_cycles(const Product& product, Tiling tiling, int multiprocesso
 
 }  // namespace
 
+bool has_aligned_batch(const Product& product, int array, int elements) {
+  return std::all_of(product.batch.axes, product.batch.axes + product.batch.rank,
+                     [&](const auto& axis) { return axis.strides[array] % elements == 0; });
+}
+
 ProductJob job_of(const Product& product) {
   ProductJob job = {product};
   job.rows = product.m();
@@ -72,7 +75,7 @@ ProductJob job_of(const Product& product) {
       Divisor::of(job.has_taps_innermost ? product.window.taps() : product.padded_channels());
   job.block_size = Divisor::of(product.blocks.size);
   job.blocks_per_column = ceil_div(product.k(), product.blocks.size);
-  const int per_chunk = product.format == Format::int8 ? 16 : 4;
+  const int per_chunk = product.format == Format::int8 ? 16 : product.is_narrow.a ? 8 : 4;
   job.is_a_aligned = !job.has_taps_innermost && starts_aligned(product, 0, product.a, per_chunk) &&
                      are_aligned(product.a_strides, product.channels, per_chunk);
   job.is_b_aligned = is_b_aligned(product);

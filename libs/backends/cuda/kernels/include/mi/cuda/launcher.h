@@ -10,6 +10,8 @@ namespace mi::cuda {
 struct Launch {
   dim3 grid;
   int shared_bytes = 0;
+  /// How many neighbours along x run together, and can write to each other's shared memory.
+  int cluster = 1;
   /// If positive, a block has only this many of the threads that the kernel is compiled for.
   int threads = 0;
 };

@@ -74,6 +74,13 @@ struct Product {
     ByteScale output;
   };
 
+  /// Which arrays hold bfloat16 in the place of floats. Only the warpgroups' kernel takes those.
+  struct Narrow {
+    bool a = false;
+    bool c = false;
+    bool residual = false;
+  };
+
   /// Of dense matrices, with neither bias nor residual.
   static Product of_matrices(int32_t m, int32_t n, int32_t k) {
     return {.images = m,
@@ -117,6 +124,9 @@ struct Product {
   kernels::Unary activation;
   Blocks blocks;
   Integers integers;
+  Narrow is_narrow;
+  /// If so, B may be read while the kernel before this one runs.
+  bool has_constant_b = false;
 };
 
 /// How a product is cut into blocks.
