@@ -47,6 +47,17 @@ ValueId BothSides::noise(const Shape& shape, DataType dtype, float scale) {
   return given(must(convert(values, dtype)));
 }
 
+ValueId BothSides::whole_numbers(const Shape& shape) {
+  Tensor x = random_floats(shape);
+  const std::span<float> values = x.mutable_values<float>();
+  const int64_t length = x.size() / shape[0];
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const float extreme = i % length == 0 ? -128 : 127;
+    values[i] = (i % length < 2 ? extreme : std::round(100 * values[i])) / 128;
+  }
+  return given(x);
+}
+
 ValueId BothSides::ints(const Ints& values) {
   return constant(must(Tensor::view(DataType::int64, {std::ssize(values)}, values.data()).clone()));
 }
@@ -106,7 +117,7 @@ int BothSides::check_in(Precision precision, ValueId output, std::string_view la
   must(reduce_precision(test.graph, {precision}));
   expect_node_of(layer, test.graph);
   Graph for_gpu = test.graph.clone();
-  // The GPU does not round the inputs of block-wise layers, which it is only allowed to do.
+  // The GPU does not make int8 of the inputs of block-wise layers, which it is only allowed to do.
   for (const NodeId node : test.graph.nodes()) {
     Attributes attributes = test.graph.node(node).attributes;
     if (!attributes.has("int8_activations")) continue;

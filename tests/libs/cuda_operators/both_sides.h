@@ -17,6 +17,8 @@ class BothSides : public ::testing::Test {
   ValueId given(const Tensor& contents);
   /// An input whose elements are uniform in [-scale, scale), converted to the type.
   ValueId noise(const Shape& shape, DataType dtype = DataType::float32, float scale = 1);
+  /// An input that neither int8 nor bfloat16 rounds: each record spans the range of a byte.
+  ValueId whole_numbers(const Shape& shape);
   ValueId weight(const Shape& shape) { return b_.random_weight(shape); }
   ValueId constant(const Tensor& contents) { return b_.weight("", contents); }
   ValueId ints(const Ints& values);

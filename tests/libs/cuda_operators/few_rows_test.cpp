@@ -15,17 +15,6 @@ class FewRows : public BothSides {
     const ValueId gate = layer(x, inputs, outputs);
     return op("Mul", {op("Mul", {gate, op("Sigmoid", {gate})}), layer(x, inputs, outputs)});
   }
-
-  /// Each row spans the range of a byte, so that the CPU loses nothing by quantising it.
-  ValueId whole_numbers(int64_t rows, int64_t length) {
-    Tensor x = random_floats({rows, length});
-    const std::span<float> values = x.mutable_values<float>();
-    for (int64_t i = 0; i < x.size(); ++i) {
-      const float extreme = i % length == 0 ? -128 : 127;
-      values[i] = (i % length < 2 ? extreme : std::round(100 * values[i])) / 128;
-    }
-    return given(x);
-  }
 };
 
 TEST_F(FewRows, ShareALaunchWithTheNormalizationBeforeThem) {
@@ -49,7 +38,7 @@ TEST_F(FewRows, RunAGatedPairInOneLaunchInEachPrecision) {
     EXPECT_EQ(check_optimized(mlp(), "Linear"), 1);
     EXPECT_EQ(check_in(Precision::bf16, mlp(), "LinearBF16"), 1);
     EXPECT_EQ(check_in(Precision::int4, mlp(), "LinearBlockwise"), 1);
-    EXPECT_EQ(check_in(Precision::int8, gated(whole_numbers(rows, 161), 161, 1100), "LinearInt8"),
+    EXPECT_EQ(check_in(Precision::int8, gated(whole_numbers({rows, 161}), 161, 1100), "LinearInt8"),
               1);
   }
 }

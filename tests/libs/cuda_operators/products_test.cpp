@@ -126,10 +126,48 @@ TEST_P(ProductNodes, NarrowWeightsGiveWhatTheyGiveOnTheCpu) {
   }
   const Attributes how = {{"pads", Ints{1, 1, 1, 1}}, {"strides", Ints{2, 2}}};
   check_in(Precision::bf16, layer(noise({2, 7, 6, 5}), 7, 18, how), "ConvBF16");
-  // The larger image is measured in pieces.
+  // The larger image is measured in pieces. With an odd number of outputs, every GPU quantises.
   for (const int64_t side : {5, 16}) {
-    check_in(Precision::int8, layer(noise({2, 72, side, side}), 72, 18, how), "ConvInt8");
+    check_in(Precision::int8, layer(noise({2, 72, side, side}), 72, 17, how), "ConvInt8");
   }
+}
+
+TEST_P(ProductNodes, IntegerWeightsMayMeetInputsOfBfloat16) {
+  // Any 16 neighbours along the sum have each of the levels of int4, so that nothing is rounded.
+  Tensor levels = random_floats({160, 70});
+  for (int64_t i = 0; i < levels.size(); ++i) {
+    levels.mutable_values<float>()[i] = static_cast<float>((i / 70 * 3 + i % 70) % 16 - 8) / 8;
+  }
+  const ValueId product = op("MatMul", {whole_numbers({19, 160}), constant(levels)});
+  check_in(Precision::int4, op("Add", {product, weight({70})}), "LinearBlockwise");
+
+  Tensor signs = random_floats({18, 72, 3, 3});
+  std::ranges::for_each(signs.mutable_values<float>(), [](float& x) { x = std::round(x); });
+  check_in(Precision::int8, op("Conv", {whole_numbers({2, 72, 6, 5}), constant(signs)}),
+           "ConvInt8");
+}
+
+TEST_P(ProductNodes, FirstLayersTakeImagesOfFewChannelsAsTheyAreGiven) {
+  for (const auto& [channels, size, stride, dilation] : {std::array<int64_t, 4>{3, 7, 2, 1},
+                                                         {3, 4, 4, 1},
+                                                         {1, 3, 1, 2},
+                                                         {3, 1, 2, 1},
+                                                         {13, 3, 1, 1}}) {
+    const auto first_layer = [&, channels = channels, size = size](const Attributes& how) {
+      return op("Conv", {noise({2, channels, 17, 20}), weight({10, channels, size, size})}, how);
+    };
+    const Attributes how = {{"pads", Ints{size / 2, 1, 0, size / 2}},
+                            {"strides", Ints{1, stride}},
+                            {"dilations", Ints{1, dilation}}};
+    check_optimized(first_layer(how), "ConvNHWC");
+    check_in(Precision::bf16, first_layer(how), "ConvBF16");
+  }
+}
+
+TEST_P(ProductNodes, LargeOperandsMayBeRaggedOrTransposed) {
+  check(op("MatMul", {noise({350, 301}), noise({301, 322})}));
+  check(op("Gemm", {noise({300, 352}), noise({322, 300})},
+           {{"transA", int64_t{1}}, {"transB", int64_t{1}}}));
 }
 
 TEST_P(ProductNodes, QuantizedConvolutionsGoFromBytesToBytes) {

@@ -43,11 +43,18 @@ std::optional<Route> route_for(const Product& product, const Arrays& arrays) {
   seen.has_taps_innermost = false;
   route.pads_a = !warpgroups::can_read_a(seen);
   if (route.pads_a) {
-    seen.channels = round_up(seen.channels, 4 * seen.per_word());
+    // An image's few channels would be mostly padding, so those of a row of taps go together.
+    const int32_t chunk = 4 * seen.per_word();
+    kernels::WindowAxis& width = seen.window.axes[2];
+    if (seen.channels < chunk && width.kernel > 1) {
+      seen.channels *= width.kernel;
+      width = {width.output, width.output};
+    }
+    seen.channels = round_up(seen.channels, chunk);
     seen.a_strides = image_strides(seen.window.input_pixels(), seen.channels, true);
     seen.is_narrow.a = seen.format == Format::bfloat16;
   }
-  route.packs_b = seen.k() != product.k() || !warpgroups::can_read_b(product);
+  route.packs_b = seen.channels != product.channels || !warpgroups::can_read_b(product);
   if (route.packs_b) seen.b_layout = Product::Layout::panels(seen.k() / seen.per_word());
   route.keeps_b =
       arrays.b->is_weight && (!has_integers || seen.k() * seen.n <= most_weights_kept_expanded);

@@ -61,7 +61,9 @@ bool launch_form(const WindowJob& window, const NormalizationJob& rows, int64_t 
   const int passes = ceil_div<int>(patches.vectors.value, form.resident_threads);
   const int threads = ceil_div<int>(patches.vectors.value, passes * warp_size) * warp_size;
   const int floats = normalization_shared_floats(rows, threads) + form.pixels() * rows.length;
-  const Launch how = {patches.patches, floats * static_cast<int>(sizeof(float)), threads};
+  const Launch how = {.grid = patches.patches,
+                      .shared_bytes = floats * static_cast<int>(sizeof(float)),
+                      .threads = threads};
   if (!suits(form, window) || how.shared_bytes > shared_bytes) return false;
   const NormalizedPatchJob job = {patches, threads, team_within_warp(rows.length), rows};
   if (window.x.is_narrow) {

@@ -33,6 +33,7 @@ void launch_product(const Product& product, Plan plan, int multiprocessors,
 
 // For operands that the kernel cannot read. Both need a product with no batch, and write the A or B
 // of `padded`: the same product in float32 or bfloat16, with more channels, which are zeros.
+// It may also have only one tap along the width, whose channels are those of all the others.
 
 /// Channels-last, and narrow for a bfloat16 product.
 void launch_padding_of_a(const Product& product, const Product& padded, const Launcher& launcher);
