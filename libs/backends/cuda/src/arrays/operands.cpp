@@ -76,4 +76,10 @@ FaultSlot index_fault(Step& step, const Node& node) {
   });
 }
 
+FaultSlot position_fault(Step& step, const Node& node) {
+  return step.fault(node, [](int64_t position, int64_t rows) {
+    return invalid("position {} is outside the {} rows of cos_cache", position, rows);
+  });
+}
+
 }  // namespace mi::cuda

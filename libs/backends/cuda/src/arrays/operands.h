@@ -31,5 +31,7 @@ uint64_t pattern_of(const Tensor& value);
 
 /// The CPU's error for an index that a kernel finds out of range.
 FaultSlot index_fault(Step& step, const Node& node);
+/// The same for a position that RoPE's tables lack. It is raised with the count of their rows.
+FaultSlot position_fault(Step& step, const Node& node);
 
 }  // namespace mi::cuda

@@ -47,8 +47,18 @@ Status check_attention(const Node& node, std::initializer_list<size_t> float_inp
   return check_offsets_fit(node);
 }
 
+Attention fused_scoring(Step& step, const Node& node) {
+  const Attributes& attributes = node.attributes();
+  return {.scale = attributes.real("scale"),
+          .visible = read_mask<uint8_t>(step, node.input(4)),
+          .fill = attributes.real("fill"),
+          .masking = attributes.flag("zero_nan") ? Attention::Masking::spelled_out_with_guard
+                                                 : Attention::Masking::spelled_out,
+          .bias = read_mask<float>(step, node.input(3))};
+}
+
 void store_counts(Step& step, Sequences& sequences) {
-  if (std::ranges::none_of(step.node().inputs, &Operand::is_cache)) return;
+  if (std::ranges::none_of(step.nodes().back().inputs, &Operand::is_cache)) return;
   sequences.stored_counts = step.table<KeyCounts>({&sequences.counts, 1});
   sequences.counts = {};
 }
@@ -64,6 +74,21 @@ Status add_attention(Step& step, const Attention& attention) {
   launch_attention(attention, plan, meeting_for(step, meeting_sizes(attention, plan)),
                    StepLauncher(step));
   return {};
+}
+
+void add_decoding(Step& step, Attention attention, HeadPreparation preparation) {
+  auto& [query, key, value] = preparation.parts;
+  if (query.result.data == nullptr) {
+    const int32_t sequence = attention.heads * query.size;
+    query.result = {step.scratch<float>(int64_t{attention.sequences.count} * sequence), sequence,
+                    query.size};
+  }
+  attention.query = query.result.for_reading();
+  attention.key = key.result.for_reading();
+  attention.value = value.result.for_reading();
+  const AttentionPlan plan = plan_decoding(attention, step.device().multiprocessors);
+  launch_decoding(attention, preparation, plan, meeting_for(step, meeting_sizes(attention, plan)),
+                  StepLauncher(step));
 }
 
 CachedAttention::CachedAttention(Step& step, int64_t query_heads, int64_t key_heads,
@@ -121,8 +146,7 @@ Rows<const float> CachedAttention::prepare(HeadPreparation::Part& part, const Op
   }
   preparation.expected_rows =
       std::max(preparation.expected_rows, present.is_cache() ? part.fresh_count : length);
-  const auto [data, sequence_stride, head_stride, position_stride, element_stride] = part.result;
-  return {data, sequence_stride, head_stride, position_stride};
+  return part.result.for_reading();
 }
 
 Status CachedAttention::launch() {
@@ -138,6 +162,10 @@ Status CachedAttention::launch() {
   store_counts(step_, attention.sequences);
   preparation.sequences.counts = attention.sequences.counts;
   preparation.sequences.stored_counts = attention.sequences.stored_counts;
+  if (is_decoding(attention, preparation)) {
+    add_decoding(step_, attention, preparation);
+    return {};
+  }
   launch_preparation(preparation, StepLauncher(step_));
   return add_attention(step_, attention);
 }

@@ -55,7 +55,10 @@ Rows<const T> read_mask(Step& step, const Operand& mask) {
 /// Declines a node unless these of its inputs are float32 or left out, and its offsets fit.
 Status check_attention(const Node& node, std::initializer_list<size_t> float_inputs);
 
-/// Puts the counts in device memory if the node uses a cache.
+/// What a FusedAttention node does to its scores: the scale and the masks.
+Attention fused_scoring(Step& step, const Node& node);
+
+/// Puts the counts in device memory if the step's last node uses a cache.
 void store_counts(Step& step, Sequences& sequences);
 
 /// The attention of an operator that may prepare its heads and extend a cache first.
@@ -81,5 +84,8 @@ class CachedAttention {
 };
 
 Status add_attention(Step& step, const Attention& attention);
+
+/// For what `is_decoding`. It gives the attention its query, key and value.
+void add_decoding(Step& step, Attention attention, HeadPreparation preparation);
 
 }  // namespace mi::cuda

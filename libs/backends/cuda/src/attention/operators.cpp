@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "arrays/operands.h"
 #include "attention/heads.h"
 #include "products/multiply.h"
 
@@ -55,27 +56,21 @@ Status lower_fused(Step& step) {
   if (key.length != value.length) rows[1].position_stride = 0;
   const HeadShape output = HeadShape::of(node.output()).interleaved();
   const device::Floats result = step.write_floats(node.output());
-  Attention attention = {.sequences = {.counts = {value.length, 0, Attention::unlimited},
-                                       .count = static_cast<int32_t>(node.output().dim(0)),
-                                       .queries = output.length},
-                         .capacity = value.capacity,
-                         .heads = output.heads,
-                         .group = output.heads / std::max(key.heads, value.heads),
-                         .key_size = query.size,
-                         .value_size = value.size,
-                         .query = rows[0],
-                         .key = rows[1],
-                         .value = rows[2],
-                         .output = output.rows(static_cast<float*>(result.data)),
-                         .has_narrow_inputs = step.read_floats(node.input(0)).is_narrow,
-                         .has_narrow_output = result.is_narrow,
-                         .scale = attributes.real("scale"),
-                         .visible = read_mask<uint8_t>(step, node.input(4)),
-                         .fill = attributes.real("fill"),
-                         .masking = attributes.flag("zero_nan")
-                                        ? Attention::Masking::spelled_out_with_guard
-                                        : Attention::Masking::spelled_out,
-                         .bias = read_mask<float>(step, node.input(3))};
+  Attention attention = fused_scoring(step, node);
+  attention.sequences = {.counts = {value.length, 0, Attention::unlimited},
+                         .count = static_cast<int32_t>(node.output().dim(0)),
+                         .queries = output.length};
+  attention.capacity = value.capacity;
+  attention.heads = output.heads;
+  attention.group = output.heads / std::max(key.heads, value.heads);
+  attention.key_size = query.size;
+  attention.value_size = value.size;
+  attention.query = rows[0];
+  attention.key = rows[1];
+  attention.value = rows[2];
+  attention.output = output.rows(static_cast<float*>(result.data));
+  attention.has_narrow_inputs = step.read_floats(node.input(0)).is_narrow;
+  attention.has_narrow_output = result.is_narrow;
   limit_narrow_operands(step, attention);
   store_counts(step, attention.sequences);
   return add_attention(step, attention);
@@ -221,11 +216,7 @@ Status set_rotation(Step& step, CachedAttention& cached) {
       .cosines = step.read<float>(node.input(cosines)),
       .sines = step.read<float>(node.input(sines)),
       .positions = entries,
-      .fault = step.fault(node,
-                          [](int64_t position, int64_t rows) {
-                            return invalid("position {} is outside the {} rows of cos_cache",
-                                           position, rows);
-                          }),
+      .fault = position_fault(step, node),
       .table_rows = static_cast<int32_t>(node.input(cosines).dim(0)),
       .pairs = static_cast<int32_t>(node.input(cosines).dim(1)),
       .is_interleaved = node.attributes().flag("rotary_interleaved"),

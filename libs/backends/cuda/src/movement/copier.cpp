@@ -91,9 +91,7 @@ Status Copier::turn(const Shape& shape, const Region& from, const Region& to, co
     MI_TRY(check_positions(how->cosines->size()));
     part.positions = step_.read<int64_t>(*how->positions);
     part.table_rows = static_cast<int32_t>(how->cosines->dim(0));
-    const FaultSlot fault = step_.fault(*how->node, [](int64_t position, int64_t rows) {
-      return invalid("position {} is outside the {} rows of cos_cache", position, rows);
-    });
+    const FaultSlot fault = position_fault(step_, *how->node);
     part.fault.record = fault.record;
     part.fault.code = fault.code;
   }

@@ -1,92 +1,21 @@
 // Neighbouring nodes that only move elements, or turn them by RoPE, become one launch. That takes
 // a decoder's queries, keys and values from their joint projection to their heads and caches.
+#include "movement/rearrangement.h"
+
 #include <algorithm>
 
 #include "arrays/operands.h"
-#include "movement/view.h"
 
 namespace mi::cuda {
 namespace {
 
-constexpr size_t longest_row = 16;
-
 bool joins(const Node& node) { return node.op->name == "Concat"; }
 
-class Rearrangement {
- public:
-  Status append(const Node& node) {
-    const ViewRule rule = view_rule_for(node.op->name);
-    if (rule == nullptr && !joins(node)) return unsupported("it does not only move elements");
-    MI_TRY(moved_bytes(node.input(0)));
-    if (joins(node)) return append_parts(node);
-    for (const Operand& input : std::span(node.inputs).subspan(1)) {
-      if (input && piece_of(input) != nullptr) return unsupported("it needs a result in memory");
-    }
-    MI_ASSIGN(const View x, view_of(node.input(0)));
-    for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
-      MI_ASSIGN(const View view, rule(node, slot, x));
-      pieces_.push_back({&node, view, {&node.output(slot), view.shape.strides()}});
-    }
-    return {};
-  }
-
-  Status launch(Step& step) const {
-    const Row row = step.nodes();
-    Copier copier(step, std::ranges::any_of(pieces_, [](const Piece& piece) {
-                    return piece.view.turn.has_value();
-                  }));
-    for (const auto& [node, view, place] : pieces_) {
-      if (node != &row.back() && !joins(*node) && !is_read_after(*place.operand, row)) continue;
-      MI_TRY(view.turn ? copier.turn(view.shape, view.region, place, &*view.turn)
-                       : copier.copy(view.shape, view.region, place));
-    }
-    copier.finish();
-    return {};
-  }
-
- private:
-  /// A node's output, or a part of a Concat's, and where it goes if it has to be written.
-  struct Piece {
-    const Node* node;
-    View view;
-    Region place;
-  };
-
-  const Piece* piece_of(const Operand& operand) const {
-    const auto found = std::ranges::find(pieces_, operand.elements, [](const Piece& piece) {
-      return piece.place.operand->elements;
-    });
-    return found != pieces_.end() ? &*found : nullptr;
-  }
-
-  Result<View> view_of(const Operand& input) const {
-    const Piece* piece = piece_of(input);
-    if (piece == nullptr) return View::of(input);
-    if (joins(*piece->node)) return unsupported("it needs a result in memory");
-    return piece->view.reshaped(input.shape());
-  }
-
-  Status append_parts(const Node& node) {
-    const int64_t axis = axis_of(node);
-    Region place = {&node.output(), node.output().strides()};
-    for (const Operand& part : node.inputs) {
-      MI_ASSIGN(View view, view_of(part));
-      // A cache holds its first part already.
-      if (&part == &node.inputs.front() && part.is_cache()) view.shape[axis] = 0;
-      pieces_.push_back({&node, view, place});
-      place.start += part.dim(axis) * place.strides[axis];
-    }
-    return {};
-  }
-
-  std::vector<Piece> pieces_;
-};
-
 size_t match_rearrangement(Row row) {
-  if (view_rule_for(row.front().op->name) == nullptr && !joins(row.front())) return 0;
+  if (!Rearrangement::knows(row.front())) return 0;
   Rearrangement trial;
   size_t count = 0;
-  while (count < std::min(row.size(), longest_row) && trial.append(row[count]).ok()) {
+  while (count < std::min(row.size(), Rearrangement::most_nodes) && trial.append(row[count]).ok()) {
     ++count;
   }
   return count > 1 ? count : 0;
@@ -111,4 +40,64 @@ MI_CUDA_LOWERING({
 });
 
 }  // namespace
+
+bool Rearrangement::knows(const Node& node) {
+  return joins(node) || view_rule_for(node.op->name) != nullptr;
+}
+
+Status Rearrangement::append(const Node& node) {
+  if (!knows(node)) return unsupported("it does not only move elements");
+  MI_TRY(moved_bytes(node.input(0)));
+  if (joins(node)) return append_parts(node);
+  for (const Operand& input : std::span(node.inputs).subspan(1)) {
+    if (input && piece_of(input) != nullptr) return unsupported("it needs a result in memory");
+  }
+  const ViewRule rule = view_rule_for(node.op->name);
+  MI_ASSIGN(const View x, view_of(node.input(0)));
+  for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
+    MI_ASSIGN(const View view, rule(node, slot, x));
+    pieces_.push_back({&node, view, {&node.output(slot), view.shape.strides()}});
+  }
+  return {};
+}
+
+Status Rearrangement::launch(Step& step) const {
+  const Row row = step.nodes();
+  Copier copier(step, std::ranges::any_of(
+                          pieces_, [](const Piece& piece) { return piece.view.turn.has_value(); }));
+  for (const auto& [node, view, place] : pieces_) {
+    if (node != &row.back() && !joins(*node) && !is_read_after(*place.operand, row)) continue;
+    MI_TRY(view.turn ? copier.turn(view.shape, view.region, place, &*view.turn)
+                     : copier.copy(view.shape, view.region, place));
+  }
+  copier.finish();
+  return {};
+}
+
+const Rearrangement::Piece* Rearrangement::piece_of(const Operand& operand) const {
+  const auto found = std::ranges::find(
+      pieces_, operand.elements, [](const Piece& piece) { return piece.place.operand->elements; });
+  return found != pieces_.end() ? &*found : nullptr;
+}
+
+Result<View> Rearrangement::view_of(const Operand& input) const {
+  const Piece* piece = piece_of(input);
+  if (piece == nullptr) return View::of(input);
+  if (joins(*piece->node)) return unsupported("it needs a result in memory");
+  return piece->view.reshaped(input.shape());
+}
+
+Status Rearrangement::append_parts(const Node& node) {
+  const int64_t axis = axis_of(node);
+  Region place = {&node.output(), node.output().strides()};
+  for (const Operand& part : node.inputs) {
+    MI_ASSIGN(View view, view_of(part));
+    // A cache holds its first part already.
+    if (&part == &node.inputs.front() && part.is_cache()) view.shape[axis] = 0;
+    pieces_.push_back({&node, view, place});
+    place.start += part.dim(axis) * place.strides[axis];
+  }
+  return {};
+}
+
 }  // namespace mi::cuda

@@ -1,8 +1,7 @@
 // Attention for one query at a time, as in decoding, and for heads that the tiled form cannot take.
 // Several blocks may split the keys. The last to arrive joins their parts in order.
 
-#include "attention/scores.h"
-#include "common/last_block.h"
+#include "attention/query_part.h"
 
 namespace mi::cuda {
 namespace {
@@ -40,15 +39,16 @@ class OneQuery {
     for (int i = thread_index(); i < job_.key_size; i += attention_threads) {
       shared_.query[i] = query[i];
     }
-    highest_ = split_ == 0 ? sink_of(job_, query_.head) : -INFINITY;
-    total_ = thread_index() == 0 ? weight_of(highest_, highest_) : 0;
+    part_.highest = split_ == 0 ? sink_of(job_, query_.head) : -INFINITY;
+    part_.total = thread_index() == 0 ? weight_of(part_.highest, part_.highest) : 0;
     MI_NO_UNROLL
     for (int round = split_ * share; round < lesser(rounds, (split_ + 1) * share); ++round) {
       add_keys(query_.begin + round * keys_per_round);
     }
     join_threads();
-    if (splits > 1 && !join_splits(splits)) return;
-    write();
+    if (splits > 1 && !join_splits(job_, number_, split_, splits, part_)) return;
+    float* const output = job_.output.row(query_.sequence, query_.head, query_.position);
+    if (!write_output(job_, output, part_) && warp_index() == 0) attend_plainly(job_, query_);
   }
 
  private:
@@ -97,10 +97,10 @@ class OneQuery {
     for (const float of_warp : shared_.of_warps) {
       highest = fmaxf(highest, of_warp);
     }
-    raise_highest(highest);
-    const float weight = weight_of(x[0], highest_);
+    part_.raise_highest(highest);
+    const float weight = weight_of(x[0], part_.highest);
     shared_.weights[thread_index()] = weight;
-    total_ += weight;
+    part_.total += weight;
     sync_block();
     add_values(first);
   }
@@ -120,79 +120,25 @@ class OneQuery {
       }
       MI_UNROLL
       for (int i = 0; i < at_once; ++i) {
-        if (key + i * slices() < count) add(shared_.weights[key + i * slices()], values[i]);
+        if (key + i * slices() < count) part_.add(shared_.weights[key + i * slices()], values[i]);
       }
-    }
-  }
-
-  MI_DEVICE void add(float weight, const Floats& values) {
-    MI_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      sums_.at[i] += weight * values.at[i];
-    }
-  }
-
-  MI_DEVICE void raise_highest(float candidate) {
-    const float highest = fmaxf(highest_, candidate);
-    const float factor = weight_of(highest_, highest);
-    highest_ = highest;
-    total_ *= factor;
-    MI_UNROLL
-    for (float& sum : sums_.at) {
-      sum *= factor;
     }
   }
 
   /// Leaves the block's total in all threads, and its sums in the first `quads_`.
   MI_DEVICE void join_threads() {
-    total_ = sum_of_lanes(total_);
-    if (lane_index() == 0) shared_.of_warps[warp_index()] = total_;
-    shared_.sums[thread_index()] = sums_;
+    part_.total = sum_of_lanes(part_.total);
+    if (lane_index() == 0) shared_.of_warps[warp_index()] = part_.total;
+    shared_.sums[thread_index()] = part_.sums;
     sync_block();
-    total_ = 0;
+    part_.total = 0;
     MI_UNROLL
     for (const float of_warp : shared_.of_warps) {
-      total_ += of_warp;
+      part_.total += of_warp;
     }
     for (int slice = 1; thread_index() < quads_ && slice < slices(); ++slice) {
-      add(1, shared_.sums[slice * quads_ + thread_index()]);
+      part_.add(1, shared_.sums[slice * quads_ + thread_index()]);
     }
-  }
-
-  /// False in all but the last block.
-  MI_DEVICE bool join_splits(int splits) {
-    const auto part = [&](int split) {
-      return job_.meeting.parts + (int64_t{number_} * job_.splits.value + split) * part_size(job_);
-    };
-    if (thread_index() < quads_) store(part(split_) + own_column(), sums_);
-    if (thread_index() == 0) store<4>(part(split_) + 4 * quads_, {highest_, total_});
-    if (!is_last_to_arrive(job_.meeting.counters + number_, splits)) return false;
-    highest_ = -INFINITY;
-    total_ = 0;
-    sums_ = {};
-    for (int split = 0; split < splits; ++split) {
-      const Floats summary = load_fresh(part(split) + 4 * quads_);
-      const Floats sums = load_fresh(part(split) + own_column());
-      raise_highest(summary.at[0]);
-      const float weight = weight_of(summary.at[0], highest_);
-      total_ += weight * summary.at[1];
-      add(weight, sums);
-    }
-    return true;
-  }
-
-  MI_DEVICE void write() const {
-    float* const output = job_.output.row(query_.sequence, query_.head, query_.position);
-    bool is_flawed = false;
-    MI_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const int column = 4 * thread_index() + i;
-      if (column >= job_.value_size) break;
-      const float x = sums_.at[i] / total_;
-      output[column] = x;
-      is_flawed |= !isfinite(x);
-    }
-    if (sync_block_any(is_flawed) && warp_index() == 0) attend_plainly(job_, query_);
   }
 
   const AttentionJob& job_;
@@ -202,9 +148,7 @@ class OneQuery {
   int number_;
   int key_head_;
   Query query_;
-  float highest_;
-  float total_;
-  Floats sums_ = {};
+  QueryPart part_;
 };
 
 MI_DEVICE void attend_from_one_query(const AttentionJob& job) { OneQuery(job).run(); }

@@ -21,9 +21,8 @@ MI_DEVICE void raise_with(const device::FaultSlot& slot, int64_t first, int64_t 
   slot.record->second = second;
 }
 
-MI_DEVICE Sequence sequence_at(const Sequences& all, int32_t number) {
+MI_DEVICE Sequence sequence_at(const Sequences& all, int32_t number, const KeyCounts& counts) {
   using Form = Sequences::Form;
-  const KeyCounts counts = all.stored_counts != nullptr ? *all.stored_counts : all.counts;
   if (all.form == Form::alike) return {counts, counts.keys, counts.past, true};
   const int64_t entry = all.lengths[number];
   const int32_t shortfall = all.form == Form::own_last_positions ? 1 : 0;
@@ -35,6 +34,10 @@ MI_DEVICE Sequence sequence_at(const Sequences& all, int32_t number) {
   if (all.form == Form::own_counts) return {counts, end, counts.past, true};
   const int32_t first_query = end - all.queries;
   return {counts, end, shortfall == 1 ? greater(first_query, 0) : first_query, true};
+}
+
+MI_DEVICE Sequence sequence_at(const Sequences& all, int32_t number) {
+  return sequence_at(all, number, all.stored_counts != nullptr ? *all.stored_counts : all.counts);
 }
 
 }  // namespace mi::cuda

@@ -2,6 +2,8 @@
 // has under 2^31 elements.
 #pragma once
 
+#include <tuple>
+
 #include "mi/cuda/product.h"
 #include "mi/runtime/device_fault.h"
 
@@ -22,6 +24,9 @@ struct Rows {
   }
   constexpr T* row(int32_t sequence, int32_t head, int32_t position) const {
     return data + offset(sequence, head, position);
+  }
+  constexpr Rows<const T> for_reading() const {
+    return {data, sequence_stride, head_stride, position_stride, element_stride};
   }
 };
 
@@ -161,6 +166,14 @@ struct HeadPreparation {
   };
 
   struct Rotation {
+    bool turns_like(const Rotation& other) const {
+      const auto settings = [](const Rotation& r) {
+        return std::tie(r.cosines, r.sines, r.positions.data, r.pairs, r.sequence_stride,
+                        r.is_interleaved, r.counts_from_end, r.has_wide_tables);
+      };
+      return settings(*this) == settings(other);
+    }
+
     /// Both have a row for each position, and a column for each pair.
     const float* cosines = nullptr;
     const float* sines = nullptr;
@@ -170,9 +183,16 @@ struct HeadPreparation {
     device::FaultSlot fault = {};
     int32_t table_rows = 0;
     int32_t pairs = 0;
+    /// Between the tables' rows, if `has_own_rows`.
+    int32_t sequence_stride = 0;
     bool is_interleaved = false;
     /// Whether all positions count up from the first in `positions`.
     bool reads_first_position = false;
+    bool counts_from_end = false;
+    /// Whether the tables have a row for each sequence of one token, and not for each position.
+    bool has_own_rows = false;
+    /// Whether such a row has a column for each element, and not for each pair.
+    bool has_wide_tables = false;
   };
 
   /// `KeyCounts::past` is the length of the past cache.
@@ -186,5 +206,14 @@ struct HeadPreparation {
 };
 
 void launch_preparation(const HeadPreparation& preparation, const Launcher& launcher);
+
+/// Whether one launch can do both. That takes one token for each sequence, and caches that grow in
+/// place.
+bool is_decoding(const Attention& attention, const HeadPreparation& preparation);
+AttentionPlan plan_decoding(const Attention& attention, int multiprocessors);
+/// The counts are stored, and all three parts have results, which the attention reads. No earlier
+/// kernel of the run may write the counts or the caches, except by a transfer.
+void launch_decoding(const Attention& attention, const HeadPreparation& preparation,
+                     AttentionPlan plan, Meeting meeting, const Launcher& launcher);
 
 }  // namespace mi::cuda
