@@ -94,7 +94,7 @@ struct Cluster {
   Block blocks[largest_cluster];
 };
 
-Cluster& cluster = *new Cluster;
+Cluster& cluster = *new Cluster();
 
 /// Visits each number below `count` once, from a random start and with a random step.
 template <class Visit>
