@@ -29,6 +29,7 @@ class QueryTile {
     rest = warp_index();
     split_ = take_coordinate(rest, job.splits);
     warp_row_ = rest * queries_per_warp;
+    prefetch_job(job);
     wait_for_previous_kernel();
     sequence_ = sequence_at(job.sequences, sequence_number_);
   }

@@ -6,42 +6,60 @@
 
 namespace mi::cuda {
 
-/// `count` elements as `load` leaves them in registers. Two bfloat16 share one.
+/// `count` elements as they are loaded into registers. Two bfloat16 share one.
 template <class T, int count>
-using Packed = std::conditional_t<std::is_same_v<T, Bf16> && count % 2 == 0,
-                                  Vector<uint32_t, (count + 1) / 2>, Vector<T, count>>;
+using Packed = std::conditional_t<std::is_same_v<T, Bf16>, Vector<uint32_t, (count + 1) / 2>,
+                                  Vector<T, count>>;
 
 template <int count, class T>
 MI_DEVICE Packed<T, count> load_packed(const T* address) {
-  expect_aligned(address, sizeof(T) * count);
-  return *reinterpret_cast<const Packed<T, count>*>(address);
+  if constexpr (sizeof(T) * count < sizeof(uint32_t)) {
+    return {address->bits};
+  } else {
+    expect_aligned(address, sizeof(T) * count);
+    return *reinterpret_cast<const Packed<T, count>*>(address);
+  }
 }
 
-template <int count, class Word, int words>
-MI_DEVICE Vector<float, count> unpack(const Vector<Word, words>& packed) {
+template <int count>
+MI_DEVICE Vector<float, count> unpack(const Vector<float, count>& x) {
+  return x;
+}
+
+template <int count>
+MI_DEVICE Vector<float, count> unpack(const Packed<Bf16, count>& pairs) {
   Vector<float, count> x;
   MI_UNROLL
   for (int i = 0; i < count; ++i) {
-    if constexpr (words == count) {
-      x.at[i] = to_float(packed.at[i]);
-    } else {
-      x.at[i] = bit_cast<float>(i % 2 == 0 ? packed.at[i / 2] << 16 : packed.at[i / 2] & ~0xffffU);
-    }
+    x.at[i] = bit_cast<float>(i % 2 == 0 ? pairs.at[i / 2] << 16 : pairs.at[i / 2] & ~0xffffU);
   }
   return x;
 }
 
-/// Reads vector i from `offset_of(i)`, or makes it zeros if that is negative. All reads are under
-/// way before the first is used.
-template <int count, int vectors, class OffsetOf>
-MI_DEVICE void load_floats(device::Floats array, Vector<float, count> (&x)[vectors],
-                           const OffsetOf& offset_of) {
+/// Vectors at equal distances in an array. Only the first `count` exist.
+struct Places {
+  int32_t first;
+  int32_t step;
+  int32_t count;
+
+  /// In this form it is one instruction.
+  template <class T>
+  MI_DEVICE T* at(T* data, int i) const {
+    using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+    const uint32_t bytes = step * static_cast<uint32_t>(sizeof(T));
+    return reinterpret_cast<T*>(reinterpret_cast<Byte*>(data + first) + uint64_t{bytes} * i);
+  }
+};
+
+/// Those that do not exist become zeros. All reads are under way before the first is used.
+template <int count, int vectors>
+MI_DEVICE void load_floats(device::Floats array, Places places,
+                           Vector<float, count> (&x)[vectors]) {
   const auto load_from = [&]<class T>(const T* data) {
     Packed<T, count> packed[vectors] = {};
     MI_UNROLL
     for (int i = 0; i < vectors; ++i) {
-      if (const int32_t offset = offset_of(i); offset >= 0)
-        packed[i] = load_packed<count>(data + offset);
+      if (i < places.count) packed[i] = load_packed<count>(places.at(data, i));
     }
     MI_UNROLL
     for (int i = 0; i < vectors; ++i) {
@@ -74,18 +92,17 @@ MI_DEVICE void store_floats(device::Floats array, int32_t offset, const Vector<f
   }
 }
 
-/// Leaves out the vectors whose offset is negative.
-template <int count, int vectors, class OffsetOf>
-MI_DEVICE void store_floats(device::Floats array, const Vector<float, count> (&x)[vectors],
-                            const OffsetOf& offset_of) {
-  const auto store_as = [&](bool is_narrow) {
+template <int count, int vectors>
+MI_DEVICE void store_floats(device::Floats array, Places places,
+                            const Vector<float, count> (&x)[vectors]) {
+  const auto store_to = [&]<class T>(T* data) {
     MI_UNROLL
     for (int i = 0; i < vectors; ++i) {
-      if (const int32_t offset = offset_of(i); offset >= 0)
-        store_floats({array.data, is_narrow}, offset, x[i]);
+      if (i < places.count) store_floats({places.at(data, i), std::is_same_v<T, Bf16>}, 0, x[i]);
     }
   };
-  array.is_narrow ? store_as(true) : store_as(false);
+  array.is_narrow ? store_to(static_cast<Bf16*>(array.data))
+                  : store_to(static_cast<float*>(array.data));
 }
 
 }  // namespace mi::cuda

@@ -25,15 +25,16 @@ MI_DEVICE void average(const AveragingJob& job) {
   const Team team({team_size, true}, job.images * vectors, threads);
   const int32_t start =
       team.line() / vectors * job.pixels * job.channels + team.line() % vectors * lanes;
+  prefetch_job(job);
   wait_for_previous_kernel();
   Quad total = {};
   MI_NO_UNROLL
   for (int32_t first = team.member(); first < job.pixels; first += reads_at_once * team_size) {
     Quad x[reads_at_once];
-    load_floats(job.x, x, [&](int i) {
-      const int32_t pixel = first + i * team_size;
-      return pixel < job.pixels ? start + pixel * job.channels : -1;
-    });
+    load_floats(job.x,
+                {start + first * job.channels, team_size * job.channels,
+                 ceil_div(job.pixels - first, team_size)},
+                x);
     MI_UNROLL
     for (const Quad& term : x) {
       total = sum_of(total, term);

@@ -18,22 +18,26 @@ MI_DEVICE int32_t row_of(const NormalizationJob::Addend& addend, uint32_t row) {
   return addend.indices.data == nullptr ? own : greater(locate(addend.indices, own, 0), 0);
 }
 
-/// Each thread holds up to `vectors` of its row.
-template <int vectors, int threads>
+/// Each thread holds up to `vectors` of its row. Most launches have one plain input, and get a
+/// shorter kernel that needs fewer registers.
+template <int vectors, int threads, bool is_plain>
 MI_DEVICE void normalize(const SharedRows& shared) {
   const NormalizationJob& job = shared.rows;
   const Team team({shared.team, false}, job.rows, threads);
   if (!job.has_constant_parameters) wait_for_previous_kernel();
   stage_parameters(job, threads);
+  RowShare<vectors> share(team, job, threads);
+  prefetch_job(shared);
   if (job.has_constant_parameters) wait_for_previous_kernel();
 
-  RowShare<vectors> share(team, job, threads);
-  share.read(job.addends[0].rows, row_of(job.addends[0], team.line()));
-  MI_NO_UNROLL
-  for (int i = 1; i < job.addend_count; ++i) {
-    share.add(job.addends[i].rows, row_of(job.addends[i], team.line()));
+  share.read(job.addends[0].rows, is_plain ? team.line() : row_of(job.addends[0], team.line()));
+  if constexpr (!is_plain) {
+    MI_NO_UNROLL
+    for (int i = 1; i < job.addend_count; ++i) {
+      share.add(job.addends[i].rows, row_of(job.addends[i], team.line()));
+    }
+    if (job.sum != nullptr && team.has_line()) share.write({job.sum}, team.line());
   }
-  if (job.sum != nullptr && team.has_line()) share.write({job.sum}, team.line());
   wait_for_copies<0>();
   sync_block();
   share.normalize();
@@ -44,9 +48,15 @@ MI_DEVICE void normalize(const SharedRows& shared) {
 template <int vectors, int threads>
 void launch_holding(const NormalizationJob& job, int32_t team, const Launcher& launcher) {
   const int bytes = normalization_shared_floats(job, threads) * sizeof(float);
-  constexpr int resident = (vectors <= 6 ? 1024 : 512) / threads;
-  launch<normalize<vectors, threads>, threads, resident, Start::early>(
-      launcher, {blocks_for(job.rows, threads / team), bytes}, SharedRows{team, job});
+  const Launch how = {blocks_for(job.rows, threads / team), bytes};
+  const SharedRows shared = {team, job};
+  if (job.addend_count == 1 && job.addends[0].indices.data == nullptr) {
+    constexpr int resident_threads = vectors <= 6 ? 1024 : 512;
+    launch<normalize<vectors, threads, true>, threads, resident_threads / threads, Start::early>(
+        launcher, how, shared);
+  } else {
+    launch<normalize<vectors, threads, false>, threads, 1, Start::early>(launcher, how, shared);
+  }
 }
 
 }  // namespace

@@ -44,15 +44,17 @@ class RowShare {
   using Quad = Vector<float, lanes>;
 
   MI_DEVICE RowShare(const Team& team, const NormalizationJob& job, int threads)
-      : team_(team), job_(job), parameters_(shared_memory<float>() + threads) {}
+      : team_(team),
+        job_(job),
+        parameters_(shared_memory<float>() + threads),
+        count_(ceil_div(job.length / lanes - team.member(), team.size())),
+        inverse_length_(1.0F / job.length) {}
 
-  MI_DEVICE void read(device::Floats array, int32_t row) {
-    load_floats(array, x_, offsets_in(row));
-  }
+  MI_DEVICE void read(device::Floats array, int32_t row) { load_floats(array, places_in(row), x_); }
 
   MI_DEVICE void add(device::Floats array, int32_t row) {
     Quad other[vectors];
-    load_floats(array, other, offsets_in(row));
+    load_floats(array, places_in(row), other);
     MI_UNROLL
     for (int i = 0; i < vectors * lanes; ++i) {
       x_[i / lanes].at[i % lanes] += other[i / lanes].at[i % lanes];
@@ -61,54 +63,54 @@ class RowShare {
 
   /// All threads of the block call it together, once the parameters have been staged.
   MI_DEVICE void normalize() {
-    const float mean = job_.subtracts_mean ? mean_of([](float x) { return x; }) : 0;
-    const float variance = mean_of([&](float x) { return (x - mean) * (x - mean); });
-    const float factor = rsqrtf(variance + job_.epsilon);
-    for_each_vector([&](int i, int column) {
-      const Quad scale = load<lanes>(parameters_ + column);
-      const Quad bias =
-          job_.bias != nullptr ? load<lanes>(parameters_ + job_.length + column) : Quad{};
+    if (job_.subtracts_mean) {
+      const float mean = mean_of([](float x) { return x; });
       MI_UNROLL
-      for (int lane = 0; lane < lanes; ++lane) {
-        x_[i].at[lane] = (x_[i].at[lane] - mean) * factor * scale.at[lane] + bias.at[lane];
+      for (int i = 0; i < vectors * lanes; ++i) {
+        x_[i / lanes].at[i % lanes] -= mean;
       }
-    });
-  }
-
-  MI_DEVICE void write(device::Floats array, int32_t row) const {
-    store_floats(array, x_, offsets_in(row));
-  }
-
- private:
-  MI_DEVICE int column_of(int i) const { return (i * team_.size() + team_.member()) * lanes; }
-
-  template <class Visit>
-  MI_DEVICE void for_each_vector(const Visit& visit) const {
+    }
+    const float factor = rsqrtf(mean_of([](float x) { return x * x; }) + job_.epsilon);
     MI_UNROLL
     for (int i = 0; i < vectors; ++i) {
-      if (column_of(i) < job_.length) visit(i, column_of(i));
+      const float* const own =
+          parameters_ + (i < count_ ? places_in(0).first + i * places_in(0).step : 0);
+      const Quad scale = load<lanes>(own);
+      const Quad bias = job_.bias != nullptr ? load<lanes>(own + job_.length) : Quad{};
+      MI_UNROLL
+      for (int lane = 0; lane < lanes; ++lane) {
+        x_[i].at[lane] = x_[i].at[lane] * factor * scale.at[lane] + bias.at[lane];
+      }
     }
   }
 
-  MI_DEVICE auto offsets_in(int32_t row) const {
-    return [this, row](int i) {
-      return column_of(i) < job_.length ? row * job_.length + column_of(i) : -1;
-    };
+  MI_DEVICE void write(device::Floats array, int32_t row) const {
+    store_floats(array, places_in(row), x_);
+  }
+
+ private:
+  MI_DEVICE Places places_in(int32_t row) const {
+    return {row * job_.length + team_.member() * lanes, team_.size() * lanes, count_};
   }
 
   template <class Term>
   MI_DEVICE float mean_of(const Term& term) const {
     float total = 0;
-    for_each_vector([&](int i, int) {
+    MI_UNROLL
+    for (int i = 0; i < vectors; ++i) {
       const float(&x)[lanes] = x_[i].at;
-      total += (term(x[0]) + term(x[1])) + (term(x[2]) + term(x[3]));
-    });
-    return team_.fold(total, [](float a, float b) { return a + b; }) / job_.length;
+      const float sum = (term(x[0]) + term(x[1])) + (term(x[2]) + term(x[3]));
+      total += i < count_ ? sum : 0;
+    }
+    return team_.fold(total, [](float a, float b) { return a + b; }) * inverse_length_;
   }
 
   const Team& team_;
   const NormalizationJob& job_;
   const float* parameters_;
+  /// Of the vectors that it holds.
+  int count_;
+  float inverse_length_;
   Quad x_[vectors];
 };
 

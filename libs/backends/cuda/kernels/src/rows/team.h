@@ -43,7 +43,8 @@ class Team {
     const int member_bits = (size_ - 1) * spacing_;
     MI_UNROLL
     for (int mask = warp_size / 2; mask > 0; mask /= 2) {
-      if ((member_bits & mask) != 0) value = combine(value, exchanged(value, mask));
+      const T other = exchanged(value, mask);
+      if ((member_bits & mask) != 0) value = combine(value, other);
     }
     const int warp_bits = member_bits & -warp_size;
     if (warp_bits == 0) return value;

@@ -24,6 +24,7 @@ MI_DEVICE void convolve_and_normalize(const NormalizedPatchJob& job) {
   float* const sums = shared_memory<float>() + normalization_shared_floats(job.rows, job.threads);
   const Team team({job.team, false}, INT32_MAX, job.threads);
   stage_parameters(job.rows, job.threads);
+  prefetch_job(job);
   Patch<form, T> patch(job.window, block_x());
   MI_NO_UNROLL
   for (int32_t first = 0; first < channels; first += job.threads * form.lanes) {
@@ -49,8 +50,9 @@ MI_DEVICE void convolve_and_normalize(const NormalizedPatchJob& job) {
     const int pixel = first + lane_index() / job.team;
     share.read({sums}, lesser(pixel, form.pixels() - 1));
     share.normalize();
-    const int32_t row = patch.output_pixel(pixel / form.columns, pixel % form.columns);
-    if (pixel < form.pixels() && row >= 0) share.write(job.rows.y, row);
+    const Places line = patch.output_pixels(pixel / form.columns);
+    const int column = pixel % form.columns;
+    if (pixel < form.pixels() && column < line.count) share.write(job.rows.y, line.first + column);
   }
 }
 

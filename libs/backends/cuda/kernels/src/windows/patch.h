@@ -64,7 +64,8 @@ inline bool suits(const PatchForm& form, const WindowJob& job) {
   const bool is_flat =
       depth.input == 1 && depth.output.value == 1 && depth.kernel == 1 && depth.pad_begin == 0;
   return job.kind == form.kind && is_flat && fits(height) && fits(width) && !job.has_bytes &&
-         job.channels % form.lanes == 0 && (job.weights == nullptr || job.has_ordinary_weights);
+         height.input > 0 && width.input > 0 && job.channels % form.lanes == 0 &&
+         (job.weights == nullptr || job.has_ordinary_weights);
 }
 
 /// T is the type in which the input is stored.
@@ -78,10 +79,6 @@ class Patch {
     left_ = take_coordinate(number, job.across) * form.columns;
     top_ = take_coordinate(number, job.down) * form.rows;
     image_ = number;
-    const int32_t before = lesser(greater(-input_column(0), 0), form.input_columns());
-    const int32_t end =
-        lesser(greater(job.axes[2].input - input_column(0), 0), form.input_columns());
-    columns_inside_ = ((1U << end) - 1) >> before << before;
   }
 
   /// It reads only weights, so the kernel before this one may still be running.
@@ -102,25 +99,24 @@ class Patch {
 
   MI_DEVICE void slide() {
     constexpr int ahead = form.rows_in_flight(sizeof(T));
-    Row rows[form.input_rows()] = {};
+    Row rows[form.input_rows()];
     MI_UNROLL
     for (int row = 0; row < ahead; ++row) {
       read(row, rows[row]);
     }
     MI_UNROLL
     for (int row = 0; row < form.input_rows(); ++row) {
-      if (has_row(row)) add(row, rows[row]);
+      add(row, rows[row]);
       if (row + ahead < form.input_rows()) read(row + ahead, rows[row + ahead]);
     }
   }
 
-  /// Where one of `totals` lies among the output's pixels. It is negative past the image's edge.
-  MI_DEVICE int32_t output_pixel(int down, int across) const {
+  /// Where a row of `totals` lies among the output's pixels.
+  MI_DEVICE Places output_pixels(int row) const {
     const int32_t height = job_.axes[1].output.value;
     const int32_t width = job_.axes[2].output.value;
-    const int32_t row = top_ + down;
-    const int32_t column = left_ + across;
-    return row < height && column < width ? (image_ * height + row) * width + column : -1;
+    if (top_ + row >= height) return {};
+    return {(image_ * height + top_ + row) * width + left_, 1, width - left_};
   }
 
   Pixel totals[form.rows][form.columns];
@@ -136,25 +132,30 @@ class Patch {
     return left_ * form.stride - job_.axes[2].pad_begin + column;
   }
   MI_DEVICE static bool is_inside(uint32_t position, uint32_t size) { return position < size; }
-  MI_DEVICE bool has_row(int row) const { return is_inside(input_row(row), job_.axes[1].input); }
-  MI_DEVICE bool has_column(int column) const { return (columns_inside_ >> column & 1) != 0; }
+  MI_DEVICE bool has_pixel(int row, int column) const {
+    return is_inside(input_row(row), job_.axes[1].input) &&
+           is_inside(input_column(column), job_.axes[2].input);
+  }
+  MI_DEVICE static uint32_t nearest(int32_t position, int32_t size) {
+    return lesser(greater(position, 0), size - 1);
+  }
 
+  /// In place of padding it reads the nearest pixel, since a condition would cost more.
   MI_DEVICE void read(int row, Row& pixels) const {
-    if (!has_row(row)) return;
-    const uint32_t line = image_ * job_.axes[1].input + input_row(row);
-    const uint32_t first = (line * job_.axes[2].input + input_column(0)) * job_.channels + channel_;
+    const auto& [depth, height, width] = job_.axes;
+    const uint32_t line = image_ * height.input + nearest(input_row(row), height.input);
+    const uint32_t first = line * width.input * job_.channels + channel_;
     MI_UNROLL
     for (int column = 0; column < form.input_columns(); ++column) {
-      if (!has_column(column)) continue;
-      pixels[column] =
-          load_packed<lanes>(static_cast<const T*>(job_.x.data) + (first + column * job_.channels));
+      const uint32_t offset = first + nearest(input_column(column), width.input) * job_.channels;
+      pixels[column] = load_packed<lanes>(static_cast<const T*>(job_.x.data) + offset);
     }
   }
 
   MI_DEVICE void add(int row, const Row& pixels) {
     MI_UNROLL
     for (int column = 0; column < form.input_columns(); ++column) {
-      const Pixel x = unpack<lanes>(pixels[column]);
+      const Pixel x = unpack<lanes>(has_pixel(row, column) ? pixels[column] : Packed<T, lanes>());
       MI_UNROLL
       for (int pixel = 0; pixel < form.pixels(); ++pixel) {
         const int down = row - pixel / form.columns * form.stride;
@@ -165,7 +166,7 @@ class Patch {
           float& total = totals[pixel / form.columns][pixel % form.columns].at[lane];
           if constexpr (form.kind == WindowJob::Kind::depthwise) {
             total += x.at[lane] * weights_[down * form.size + across].at[lane];
-          } else if (has_column(column)) {
+          } else if (has_pixel(row, column)) {
             total = combined(kernels::Binary::max, total, x.at[lane]);
           }
         }
@@ -178,8 +179,6 @@ class Patch {
   int32_t top_;
   int32_t left_;
   int32_t channel_;
-  /// A bit for each column of the input that the patch reads.
-  uint32_t columns_inside_;
   Pixel weights_[taps];
 };
 

@@ -12,15 +12,15 @@ MI_DEVICE void slide_over_patch(const PatchJob& job) {
   const int32_t channel = take_coordinate(number, job.vectors) * form.lanes;
   Patch<form, T> patch(job, number);
   patch.start(channel);
+  prefetch_job(job);
   wait_for_previous_kernel();
   patch.slide();
   MI_UNROLL
   for (int row = 0; row < form.rows; ++row) {
-    const auto offset_of = [&](int column) {
-      return patch.output_pixel(row, column) * job.channels + channel;
-    };
-    finish_pixels(job, patch.totals[row], offset_of);
-    store_floats(job.y, patch.totals[row], offset_of);
+    const auto [first, step, count] = patch.output_pixels(row);
+    const Places places = {first * job.channels + channel, job.channels, count};
+    finish_pixels(job, places, patch.totals[row]);
+    store_floats(job.y, places, patch.totals[row]);
   }
 }
 

@@ -35,10 +35,10 @@ MI_DEVICE_CALL float activate_by_call(kernels::Unary function, float x) {
   return activate(function, x);
 }
 
-/// Adds the residual and applies the activation. `offset_of` is as for `load_floats`.
-template <int lanes, int pixels, class OffsetOf>
-MI_DEVICE void finish_pixels(const WindowJob& job, Vector<float, lanes> (&totals)[pixels],
-                             const OffsetOf& offset_of) {
+/// Adds the residual and applies the activation.
+template <int lanes, int pixels>
+MI_DEVICE void finish_pixels(const WindowJob& job, Places places,
+                             Vector<float, lanes> (&totals)[pixels]) {
   using Function = kernels::Unary::Kind;
   const auto update = [&](const auto& formula) {
     MI_UNROLL
@@ -49,7 +49,7 @@ MI_DEVICE void finish_pixels(const WindowJob& job, Vector<float, lanes> (&totals
   };
   if (job.residual.data != nullptr) {
     Vector<float, lanes> residuals[pixels];
-    load_floats(job.residual, residuals, offset_of);
+    load_floats(job.residual, places, residuals);
     update([&](float x, int i) { return x + residuals[i / lanes].at[i % lanes]; });
   }
   const kernels::Unary function = job.activation;

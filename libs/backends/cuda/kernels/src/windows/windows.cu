@@ -115,7 +115,7 @@ MI_DEVICE void slide(const Grid& grid) {
     }
   }
   Vector<float, lanes> results[] = {totals};
-  finish_pixels(job, results, [&](int) { return position * lanes; });
+  finish_pixels(job, {static_cast<int32_t>(position * lanes), 0, 1}, results);
   write_pixel(job, position * lanes, results[0]);
 }
 
