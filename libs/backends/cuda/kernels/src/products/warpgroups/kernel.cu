@@ -24,10 +24,10 @@ MI_DEVICE void multiply_tiles([[maybe_unused]] const Job& job) {
   // Three warpgroups start with 168 or 80 registers each, and the producer needs fewer.
   constexpr bool moves_registers = tile.consumers > 1;
   if (shuffle(warp_index(), 0) < group_threads / warp_size) {
-    if constexpr (moves_registers) lower_registers<tile.resident == 1 ? 88 : 48>();
+    if constexpr (moves_registers) lower_registers<tile.resident == 1 ? 88 : 56>();
     Producer<format, tile>(job).run();
   } else {
-    if constexpr (moves_registers) raise_registers<tile.resident == 1 ? 208 : 96>();
+    if constexpr (moves_registers) raise_registers<tile.resident == 1 ? 208 : 88>();
     Consumer<format, tile>(job).run();
   }
 #endif

@@ -86,6 +86,8 @@ class Producer {
         windows_[i] = shuffle(found, (lane_index() & ~7) + i - first);
       }
     }
+    term_ = share_.first_step * step_depth(format) + own_chunk() * (has_floats() ? 4 : 8);
+    locate_term();
     columns_left_ = job_.n - place.first_column - own_b_column();
     b_offset_ = place.batch.b + place.first_column / 16 * job_.b_layout.panel + own_b_column();
   }
@@ -126,35 +128,46 @@ class Producer {
     }
   }
 
-  /// 128 bytes of each row, from the term `first`.
-  template <class Element>
-  MI_DEVICE void copy_rows(int first, uint32_t* to) const {
-    const int term = first + own_chunk() * (16 / sizeof(Element));
-    uint32_t tap_row = term;
+  /// Finds the tap and the channel of `term_`.
+  MI_DEVICE void locate_term() {
+    uint32_t tap_row = term_;
     const int channel = take_coordinate(tap_row, job_.inner_depth);
     const int tap_column = take_coordinate(tap_row, job_.axes[2].kernel);
-    const bool exists = term < job_.depth;
-    const uint32_t tap = exists ? 1U << tap_row | 1U << job_.axes[1].kernel.value << tap_column : 0;
     const int32_t at[] = {0, static_cast<int32_t>(tap_row) * job_.axes[1].dilation,
                           tap_column * job_.axes[2].dilation};
-    const uint32_t offset = pixel_offset(job_, at) + channel;
+    tap_offset_ = pixel_offset(job_, at) + channel - term_;
+    tap_end_ = term_ - channel + job_.inner_depth.value;
+    rows_inside_ = 0;
+    if (term_ >= job_.depth) return;
+    const uint32_t tap = 1U << tap_row | 1U << job_.axes[1].kernel.value << tap_column;
+    MI_UNROLL
+    for (int i = 0; i < sweeps; ++i) {
+      if ((windows_[i].taps & tap) == tap) rows_inside_ |= 1U << i;
+    }
+  }
+
+  /// The next 128 bytes of each row.
+  template <class Element>
+  MI_DEVICE void copy_rows(uint32_t* to) {
+    if (term_ >= tap_end_) locate_term();
+    const uint32_t offset = tap_offset_ + term_;
     MI_UNROLL
     for (int i = 0; i < sweeps; ++i) {
       copy_async<16>(to + swizzled_index(own_row(), own_chunk()) + i * sweep_words,
                      static_cast<const Element*>(job_.a) + (windows_[i].offset + offset),
-                     exists && (windows_[i].taps & tap) == tap);
+                     (rows_inside_ >> i & 1) != 0);
     }
+    term_ += 4 * step_words / sizeof(Element);
   }
 
   MI_DEVICE void copy_step(int step, bool needs_weights) {
     uint32_t* const a = filling_.words(job_) + tile.b_words();
-    const int first = step * step_depth(format);
     if (!has_floats()) {
-      copy_rows<Bf16>(first, a);
+      copy_rows<Bf16>(a);
     } else {
       MI_NO_UNROLL
       for (int half = 0; half < step_depth(format) / step_words; ++half) {
-        copy_rows<float>(first + half * step_words, a + half * tile.a_words());
+        copy_rows<float>(a + half * tile.a_words());
       }
     }
     if (needs_weights) copy_weights(step, filling_.words(job_));
@@ -212,6 +225,12 @@ class Producer {
   Cursor filling_;
   Cursor converting_;
   Window windows_[sweeps];
+  /// The first of the thread's next chunk. The three after it hold for all terms of its tap.
+  int32_t term_;
+  int32_t tap_end_;
+  uint32_t tap_offset_;
+  /// A bit for each of the windows.
+  uint32_t rows_inside_;
   /// Both are for this thread's first four columns.
   int32_t columns_left_;
   uint32_t b_offset_;
