@@ -59,6 +59,11 @@ def image_network(name: str, sizes: Sizes, tiny: bool) -> Network:
         vit = transformers.ViTForImageClassification(config)
         return Network(Wrapper(vit, ["pixel_values"]), {"image": BATCH}, ["y"])
     cnn = TINY_CNNS[name]() if tiny else vision.get_model(name)
+    # With half of its units off, a random network doubles an error every few layers, which a
+    # trained one does not. Rounding only its weights to bfloat16 would then spoil its answer.
+    for layer in cnn.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            torch.nn.init.ones_(layer.bias)
     cnn = calibrated(cnn, torch.randn(8, 3, sizes.pixels, sizes.pixels))
     return Network(cnn, {"image": {0: "batch", 2: "height", 3: "width"}}, ["y"])
 

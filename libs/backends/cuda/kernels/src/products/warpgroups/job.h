@@ -36,7 +36,7 @@ inline constexpr Tile float32_tiles[] = {
     {128, 2, 1, false}, {96, 2, 1, true}, {64, 2, 1, true}, {64, 1, 2, false}, {32, 1, 2, true}};
 
 inline constexpr Tile bfloat16_tiles[] = {{256, 2, 1, true}, {192, 2, 1, true}, {160, 2, 1, true},
-                                          {128, 2, 1, true}, {64, 2, 2, false},  {128, 1, 2, true},
+                                          {128, 2, 1, true}, {64, 2, 2, false}, {128, 1, 2, true},
                                           {64, 1, 2, true},  {32, 1, 2, true}};
 
 constexpr std::span<const Tile> tiles_of(Format format) {
