@@ -151,7 +151,7 @@ TEST(AttentionKernels, TakeRaggedTilesOfQueriesAndKeys) {
 }
 
 TEST(AttentionKernels, LetTheWarpsOfATileSplitItsKeys) {
-  for (const int splits : {1, 2, 4}) {
+  for (const int splits : {1, 2, 4, 8}) {
     expect_softmax_of_products({1, 1, 70, 300, 24, 32}, AttentionPlan{true, splits});
   }
 }

@@ -27,7 +27,7 @@ class Depthwise {
         weights_(noise((channels + panel - 1) / panel * panel * size * size, 2)),
         bias_(noise(channels, 3)) {}
 
-  /// Large patches are chosen where there are no multiprocessors to fill. The norm's scale is the
+  /// The fewer multiprocessors there are to fill, the larger the patches. The norm's scale is the
   /// convolution's bias.
   std::vector<float> on_gpu(int32_t multiprocessors, bool normalizes) {
     const DeviceArray x(is_narrow_ ? cut_and_pack(x_) : x_);
@@ -103,7 +103,7 @@ class Depthwise {
 
 void expect_convolution(int32_t size, int32_t stride, int32_t channels, bool normalizes) {
   for (const bool is_narrow : {false, true}) {
-    for (const int32_t multiprocessors : {0, 1000}) {
+    for (const int32_t multiprocessors : {0, channels / 8 + 1, 1000}) {
       Depthwise layer(size, stride, channels, is_narrow);
       const std::vector<float> found = layer.on_gpu(multiprocessors, normalizes);
       const std::vector<double> expected = layer.on_host(normalizes);

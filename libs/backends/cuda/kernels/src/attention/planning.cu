@@ -30,7 +30,7 @@ bool suits_tiles(const Attention& attention, bool is_narrow, int64_t shared_byte
 int splits_in_a_tile(const Attention& attention, int multiprocessors, int64_t shared_bytes) {
   const TileForm form = tile_form(attention, attention.has_narrow_inputs);
   int splits = 1;
-  while (splits < form.warps && count_tiles(attention, form, 2 * splits) <= multiprocessors &&
+  while (splits < most_warps && count_tiles(attention, form, 2 * splits) <= multiprocessors &&
          form.shared_bytes(2 * splits, attention.capacity) <= shared_bytes) {
     splits *= 2;
   }

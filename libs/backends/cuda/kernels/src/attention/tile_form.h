@@ -8,6 +8,7 @@
 namespace mi::cuda {
 
 inline constexpr int queries_per_warp = 16;
+inline constexpr int most_warps = 8;
 inline constexpr int keys_per_step = 32;
 inline constexpr int widest_tiled_head = 128;
 
@@ -18,13 +19,14 @@ struct TileForm {
   int element_bytes;
   /// Elements from one row in shared memory to the next.
   int pitch;
-  int warps;
-  /// So many blocks fit in a multiprocessor's registers without spilling.
+  /// Of a block whose warps do not split the keys.
+  int unsplit_warps;
+  /// So many blocks of `most_warps` fit in a multiprocessor's registers without spilling.
   int resident;
   int fewest_staged_keys;
 
-  constexpr int threads() const { return warps * warp_size; }
-  constexpr int queries(int splits) const { return warps * queries_per_warp / splits; }
+  constexpr int warps(int splits) const { return splits == 1 ? unsplit_warps : most_warps; }
+  constexpr int queries(int splits) const { return warps(splits) * queries_per_warp / splits; }
   /// Of each of the two stages in shared memory.
   constexpr int staged_keys(int splits) const {
     return greater(splits * keys_per_step, fewest_staged_keys);
@@ -36,13 +38,13 @@ struct TileForm {
     const int staged =
         lesser(2 * staged_keys(splits), ceil_div(keys, keys_per_step) * keys_per_step);
     return greater((queries(splits) + 2 * staged) * pitch * element_bytes,
-                   queries(1) * part_pitch() * static_cast<int>(sizeof(float)));
+                   queries(splits) * splits * part_pitch() * static_cast<int>(sizeof(float)));
   }
 };
 
 constexpr TileForm tile_form(int width, bool is_narrow) {
   if (is_narrow) return {width, 2, width + 8, 8, width <= 64 ? 2 : 1, 64};
-  return {width, 4, width, 4, width <= 32 ? 3 : 2, 32};
+  return {width, 4, width, 4, 1, 32};
 }
 
 inline TileForm tile_form(const Attention& attention, bool is_narrow) {

@@ -11,6 +11,7 @@ struct TiledJob : AttentionJob {
   Divisor tiles;
   Divisor key_heads;
   /// Of a block.
+  uint32_t threads;
   int32_t queries;
   int32_t staged_keys;
   /// Whether the scores need only a scale, and perhaps a bias that can be read 16 bytes at a time.
@@ -47,7 +48,7 @@ class QueryTile {
     sync_block();
     const int splits = lesser(ceil_div(end - begin, keys_per_step), job_.splits.value);
     MI_NO_UNROLL
-    for (int row = 8 * warp_index(); row < job_.queries && has_row(row); row += threads / 4) {
+    for (int row = 8 * warp_index(); row < job_.queries && has_row(row); row += job_.threads / 4) {
       join_parts(row + lane_row(), greater(splits, 1));
     }
   }
@@ -57,7 +58,6 @@ class QueryTile {
   static constexpr int width = Products::width;
   static constexpr int pitch = Products::form.pitch;
   static constexpr int part_pitch = Products::form.part_pitch();
-  static constexpr int threads = Products::form.threads();
   static constexpr int per_copy = 16 / sizeof(Element);
   static constexpr unsigned copies_per_row = width / per_copy;
 
@@ -90,7 +90,7 @@ class QueryTile {
     const int column = thread_index() % copies_per_row * per_copy;
     MI_NO_UNROLL
     for (int row = thread_index() / copies_per_row; row < job_.queries;
-         row += threads / copies_per_row) {
+         row += job_.threads / copies_per_row) {
       const Query own = query(row);
       copy(queries() + Products::query_index(row, column), job_.query,
            job_.query.offset(own.sequence, own.head, own.position) + column,
@@ -102,7 +102,8 @@ class QueryTile {
     const int column = thread_index() % copies_per_row * per_copy;
     const int count = lesser(job_.staged_keys, (end - first + keys_per_step - 1) & -keys_per_step);
     MI_NO_UNROLL
-    for (int row = thread_index() / copies_per_row; row < count; row += threads / copies_per_row) {
+    for (int row = thread_index() / copies_per_row; row < count;
+         row += job_.threads / copies_per_row) {
       Element* const step = keys(stage, row & -keys_per_step);
       const int in_step = row & (keys_per_step - 1);
       const bool exists = first + row < end;
@@ -324,17 +325,20 @@ template <class Products>
 void launch_form(const AttentionJob& job, const Launcher& launcher) {
   constexpr TileForm form = Products::form;
   const auto splits = static_cast<int>(job.splits.value);
+  const int threads = form.warps(splits) * warp_size;
   const TiledJob tiled = {
       job,
       Divisor::of(ceil_div(job.sequences.queries * job.group, form.queries(splits))),
       Divisor::of(job.heads / job.group),
+      static_cast<uint32_t>(threads),
       form.queries(splits),
       form.staged_keys(splits),
       has_simple_scores(job)};
-  launch<attend_in_tiles<Products>, form.threads(), form.resident, Start::early>(
-      launcher,
-      {blocks_for(count_tiles(job, form, splits), 1), form.shared_bytes(splits, job.capacity)},
-      tiled);
+  const Launch how = {.grid = blocks_for(count_tiles(job, form, splits), 1),
+                      .shared_bytes = form.shared_bytes(splits, job.capacity),
+                      .threads = threads};
+  launch<attend_in_tiles<Products>, most_warps * warp_size, form.resident, Start::early>(
+      launcher, how, tiled);
 }
 
 template <template <int> class Products>

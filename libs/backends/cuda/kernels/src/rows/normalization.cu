@@ -25,7 +25,7 @@ MI_DEVICE void normalize(const SharedRows& shared) {
   const NormalizationJob& job = shared.rows;
   const Team team({shared.team, false}, job.rows, threads);
   if (!job.has_constant_parameters) wait_for_previous_kernel();
-  stage_parameters(job, threads);
+  if (vectors <= most_staged_vectors) stage_parameters(job, threads);
   RowShare<vectors> share(team, job, threads);
   prefetch_job(shared);
   if (job.has_constant_parameters) wait_for_previous_kernel();
@@ -47,11 +47,13 @@ MI_DEVICE void normalize(const SharedRows& shared) {
 /// The team depends on the length alone, so that a row has the same bits in any batch.
 template <int vectors, int threads>
 void launch_holding(const NormalizationJob& job, int32_t team, const Launcher& launcher) {
-  const int bytes = normalization_shared_floats(job, threads) * sizeof(float);
+  constexpr bool is_staged = vectors <= most_staged_vectors;
+  const int bytes =
+      (is_staged ? normalization_shared_floats(job, threads) : threads) * sizeof(float);
   const Launch how = {blocks_for(job.rows, threads / team), bytes};
   const SharedRows shared = {team, job};
   if (job.addend_count == 1 && job.addends[0].indices.data == nullptr) {
-    constexpr int resident_threads = vectors <= 6 ? 1024 : 512;
+    constexpr int resident_threads = is_staged ? 1024 : 512;
     launch<normalize<vectors, threads, true>, threads, resident_threads / threads, Start::early>(
         launcher, how, shared);
   } else {

@@ -20,6 +20,9 @@ inline int32_t team_within_warp(int32_t length) {
 
 // Shared memory has a float for each thread, for `Team::fold`, and then the scale and the bias.
 
+/// Rows that need more vectors than this read their parameters from global memory.
+inline constexpr int most_staged_vectors = 6;
+
 MI_HOST_DEVICE int normalization_shared_floats(const NormalizationJob& job, int threads) {
   return threads + (job.bias != nullptr ? 2 : 1) * job.length;
 }
@@ -46,7 +49,8 @@ class RowShare {
   MI_DEVICE RowShare(const Team& team, const NormalizationJob& job, int threads)
       : team_(team),
         job_(job),
-        parameters_(shared_memory<float>() + threads),
+        scale_(vectors <= most_staged_vectors ? shared_memory<float>() + threads : job.scale),
+        bias_(vectors <= most_staged_vectors ? scale_ + job.length : job.bias),
         count_(ceil_div(job.length / lanes - team.member(), team.size())),
         inverse_length_(1.0F / job.length) {}
 
@@ -73,10 +77,9 @@ class RowShare {
     const float factor = rsqrtf(mean_of([](float x) { return x * x; }) + job_.epsilon);
     MI_UNROLL
     for (int i = 0; i < vectors; ++i) {
-      const float* const own =
-          parameters_ + (i < count_ ? places_in(0).first + i * places_in(0).step : 0);
-      const Quad scale = load<lanes>(own);
-      const Quad bias = job_.bias != nullptr ? load<lanes>(own + job_.length) : Quad{};
+      const int column = i < count_ ? places_in(0).first + i * places_in(0).step : 0;
+      const Quad scale = load<lanes>(scale_ + column);
+      const Quad bias = job_.bias != nullptr ? load<lanes>(bias_ + column) : Quad{};
       MI_UNROLL
       for (int lane = 0; lane < lanes; ++lane) {
         x_[i].at[lane] = x_[i].at[lane] * factor * scale.at[lane] + bias.at[lane];
@@ -107,7 +110,8 @@ class RowShare {
 
   const Team& team_;
   const NormalizationJob& job_;
-  const float* parameters_;
+  const float* scale_;
+  const float* bias_;
   /// Of the vectors that it holds.
   int count_;
   float inverse_length_;

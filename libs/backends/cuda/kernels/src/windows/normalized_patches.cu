@@ -8,7 +8,7 @@ namespace mi::cuda {
 namespace {
 
 /// A team lies within a warp, and each member holds up to this many vectors.
-constexpr int vectors = 6;
+constexpr int vectors = most_staged_vectors;
 constexpr int most_channels = vectors * NormalizationJob::lanes * warp_size;
 
 struct NormalizedPatchJob {
@@ -85,9 +85,12 @@ bool launch_normalized_windows(const WindowJob& window, const NormalizationJob& 
   if (rows.length > most_channels || !rows.has_constant_parameters ||
       window.residual.data != nullptr || window.activation.kind != kernels::Unary::Kind::identity)
     return false;
+  const uint32_t one_wave = window.multiprocessors * small_patch_of_7.resident_threads;
+  if (PatchJob(window, small_patch_of_7).threads() <= one_wave)
+    return launch_form<small_patch_of_7>(window, rows, shared_bytes, launcher);
   const PatchJob large(window, large_patch_of_7);
   if (!large.fills_chip())
-    return launch_form<small_patch_of_7>(window, rows, shared_bytes, launcher);
+    return launch_form<medium_patch_of_7>(window, rows, shared_bytes, launcher);
   // Two launches are faster than one that leaves much of the chip idle.
   return 3 * large.patches >= 2U * window.multiprocessors &&
          launch_form<large_patch_of_7>(window, rows, shared_bytes, launcher);

@@ -35,6 +35,7 @@ struct PatchForm {
 
 // A large patch reads less for each result, and a small one gives more threads.
 inline constexpr PatchForm large_patch_of_7 = {7, 1, 1, 7, 7};
+inline constexpr PatchForm medium_patch_of_7 = {7, 1, 1, 2, 4};
 inline constexpr PatchForm small_patch_of_7 = {7, 1, 2, 1, 2, 256};
 
 /// Patches are numbered by column, row and image.

@@ -50,7 +50,7 @@ bool launch_patches(const WindowJob& job, const Launcher& launcher) {
   return launch_either<PatchForm{3, 1, 4, 2, 4}, PatchForm{3, 1, 4, 1, 1}>(job, launcher) ||
          launch_either<PatchForm{3, 2, 4, 2, 2}, PatchForm{3, 2, 4, 1, 1}>(job, launcher) ||
          launch_form<PatchForm{5, 1, 2, 2, 4}>(job, launcher) ||
-         launch_either<large_patch_of_7, small_patch_of_7>(job, launcher) ||
+         launch_either<large_patch_of_7, medium_patch_of_7>(job, launcher) ||
          launch_form<PatchForm{3, 2, 4, 1, 2, 512, WindowJob::Kind::max}>(job, launcher);
 }
 
