@@ -199,6 +199,18 @@ TEST_F(DeviceState, ATokenIsTurnedCachedAndAttendsInOneLaunch) {
   }
 }
 
+TEST_F(DeviceState, ASecondSequenceTakesOverThePlanOfTheFirst) {
+  spell_layer(1, false);
+  start();
+  decode(40);
+  const int64_t plans = gpu_->segments_planned();
+  const int64_t captures = gpu_->captures();
+  length_ = 0;
+  decode(45);
+  EXPECT_EQ(gpu_->segments_planned(), plans);
+  EXPECT_EQ(gpu_->captures(), captures);
+}
+
 TEST_F(DeviceState, BlocksOfATokenTakeSeveralRoundsOfKeysOnASmallGpu) {
   settings().multiprocessors = 4;
   size_ = 256;

@@ -28,6 +28,9 @@ struct Lowering {
 
   /// Whether it follows `Operand::strides`. If not, it is offered no node that uses a KV cache.
   bool takes_caches = false;
+
+  /// Of a fusion whose launches stay the same while its caches grow.
+  device::Growth (*growth)(Row nodes) = nullptr;
 };
 
 /// The head of the list that `MI_CUDA_LOWERING` adds to.

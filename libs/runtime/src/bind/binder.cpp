@@ -106,7 +106,7 @@ class Binder {
       value.memory = is_cache(id) ? memory_.fixed() : memory_.borrowed(id, *value.tensor);
     }
     value.guard = segment_->guards.size();
-    segment_->guards.push_back({id.index, given.dtype(), given.shape()});
+    segment_->guards.push_back({id.index, given.dtype(), given.shape(), given.shape()});
     return value;
   }
 

@@ -62,6 +62,8 @@ struct Segment {
     uint32_t value;
     DataType dtype;
     Shape shape;
+    /// Before any stretching.
+    Shape first_shape;
     /// Defined if a shape rule has read the contents.
     Tensor contents;
 

@@ -10,11 +10,18 @@
 namespace mi {
 namespace {
 
+/// How far back a like node is looked for.
+constexpr size_t most_rules_per_layer = 16;
+
 class Stretcher {
  public:
   Stretcher(Segment& segment, const Program& program, std::span<const Tensor> values,
             std::span<const Switch> switches)
-      : segment_(segment), program_(program), values_(values), switches_(switches) {}
+      : segment_(segment),
+        program_(program),
+        values_(values),
+        switches_(switches),
+        may_shrink_(can_rewind(segment, values)) {}
 
   bool run() {
     for (Segment::Guard& guard : segment_.guards) {
@@ -41,10 +48,37 @@ class Stretcher {
     return grow(value, given.shape()) && make_room_for(value);
   }
 
+  /// Whether their shape rules see the same.
+  bool are_alike(const Instruction& a, const Instruction& b) const {
+    const auto looks_same = [&](ValueId first, ValueId second) {
+      if (first == second || !first || !second) return first == second;
+      const BoundValue& x = segment_.bound_values.at(first.index);
+      const BoundValue& y = segment_.bound_values.at(second.index);
+      return !x.fact.data.defined() && !y.fact.data.defined() && is_numeric(x.tensor->dtype()) &&
+             x.tensor->dtype() == y.tensor->dtype() && x.tensor->shape() == y.tensor->shape();
+    };
+    return a.op == b.op && a.bodies.empty() &&
+           std::ranges::equal(std::span<const bool>(a.has_output),
+                              std::span<const bool>(b.has_output)) &&
+           std::ranges::equal(a.node->inputs, b.node->inputs, looks_same) &&
+           have_same_attributes(*a.node, *b.node);
+  }
+
+  /// Null if the rule refuses, or waits for contents. A decoder's layers share one call of it.
+  const Inferred* infer_once(const Instruction& instruction) {
+    const size_t recent = std::min(inferred_.size(), most_rules_per_layer);
+    for (const auto& [earlier, result] : std::span(inferred_).last(recent)) {
+      if (are_alike(instruction, *earlier)) return &result;
+    }
+    auto result = infer_with_numbers(instruction, segment_, values_);
+    if (!result.ok() || !*result) return nullptr;
+    return &inferred_.emplace_back(&instruction, **std::move(result)).second;
+  }
+
   bool follow(const Instruction& instruction) {
-    const auto inferred = infer_with_numbers(instruction, segment_, values_);
-    if (!inferred.ok() || !*inferred) return false;
-    const Treatment treatment = treatment_of(instruction, **inferred, switches_);
+    const Inferred* const inferred = infer_once(instruction);
+    if (inferred == nullptr) return false;
+    const Treatment treatment = treatment_of(instruction, *inferred, switches_);
     const auto bound =
         std::ranges::lower_bound(segment_.nodes, &instruction, {}, &BoundNode::instruction);
     const bool has_step = bound != segment_.nodes.end() && bound->instruction == &instruction;
@@ -57,14 +91,14 @@ class Stretcher {
     for (size_t output = 0; output < node.outputs.size() && !has_late_outputs; ++output) {
       if (!node.outputs[output]) continue;
       BoundValue& value = segment_.bound_values.at(node.outputs[output].index);
-      const Fact& fact = (*inferred)->outputs[output];
+      const Fact& fact = inferred->outputs[output];
       if (value.is_fused || !is_numeric(fact.type.dtype)) return false;
       const bool fits = treatment == Treatment::constant ? follow_constant(value, fact.data)
                         : treatment == Treatment::view   ? follow_view(value, node, fact.type)
                                                          : follow_result(value, fact.type);
       if (!fits) return false;
     }
-    if (has_step) follow_step(bound - segment_.nodes.begin(), flops_of(**inferred));
+    if (has_step) follow_step(bound - segment_.nodes.begin(), flops_of(*inferred));
     return true;
   }
 
@@ -116,12 +150,15 @@ class Stretcher {
   }
 
   /// Shapes that shrink, as after a prompt, deserve a plan of their own.
-  static bool grow(BoundValue& value, const Shape& shape) {
+  bool grow(BoundValue& value, const Shape& shape) const {
     Tensor& tensor = *value.tensor;
-    if (shape.element_count() < tensor.size()) return false;
+    const int64_t size = shape.element_count();
+    if (size < tensor.size() && (!may_shrink_ || size == 0)) return false;
     tensor =
         tensor.size() > 0 ? tensor.reshaped(shape) : Tensor::view(tensor.dtype(), shape, nullptr);
-    value.fact.type.shape = to_dims(shape);
+    std::optional<Dims>& dims = value.fact.type.shape;
+    if (!dims) dims.emplace();
+    dims->assign(shape.begin(), shape.end());
     return true;
   }
 
@@ -164,6 +201,8 @@ class Stretcher {
   const Program& program_;
   std::span<const Tensor> values_;
   std::span<const Switch> switches_;
+  bool may_shrink_;
+  std::vector<std::pair<const Instruction*, Inferred>> inferred_;
   /// In the order of execution, which is that of their addresses.
   std::set<const Instruction*> pending_;
 };
@@ -177,6 +216,14 @@ int64_t allowance_to_stretch(const Segment& segment) {
     bytes += guard.shape.element_count() * size_of(guard.dtype);
   }
   return bytes / 8 + (256 << 10);
+}
+
+bool can_rewind(const Segment& segment, std::span<const Tensor> values) {
+  const auto was_no_larger = [&](const Segment::Guard& guard) {
+    return std::ranges::equal(guard.first_shape, values[guard.value].shape(), std::less_equal());
+  };
+  return segment.device && segment.may_stretch &&
+         std::ranges::all_of(segment.guards, was_no_larger);
 }
 
 bool stretch_segment(Segment& segment, const Program& program, std::span<const Tensor> values,

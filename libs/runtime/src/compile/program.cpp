@@ -96,8 +96,7 @@ bool is_unchanged(const Program& program, const Node& node, const Program& previ
                ? has_same_contents(program.graph, input, previous)
                : !previous.constants[input.index].defined();
   };
-  return std::ranges::all_of(node.inputs, is_same) &&
-         std::ranges::equal(node.attributes, former.attributes, same_attribute);
+  return std::ranges::all_of(node.inputs, is_same) && have_same_attributes(node, former);
 }
 
 Result<std::shared_ptr<const Compilation>> compile_operator(const Program& program,
@@ -156,6 +155,10 @@ void index_instructions(Program& program) {
 }
 
 }  // namespace
+
+bool have_same_attributes(const Node& a, const Node& b) {
+  return std::ranges::equal(a.attributes, b.attributes, same_attribute);
+}
 
 Result<std::unique_ptr<Program>> compile_program(Graph graph, const Backend& backend,
                                                  const Program* previous) {

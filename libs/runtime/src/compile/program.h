@@ -63,6 +63,8 @@ struct Program {
   mutable device::HeldWeights device_weights;
 };
 
+bool have_same_attributes(const Node& a, const Node& b);
+
 /// If `graph` is an edited clone of the graph of `previous`, what has not changed is shared.
 Result<std::unique_ptr<Program>> compile_program(Graph graph, const Backend& backend,
                                                  const Program* previous = nullptr);

@@ -46,6 +46,27 @@ Result<Needs> try_again(const DeviceStep& step, const DevicePlan& plan) {
   return unsupported("it needs other operands at the new shapes");
 }
 
+/// Says whether a slot had to grow.
+bool take_needs(DeviceStep& step, Needs needs) {
+  step.needs = std::move(needs);
+  step.needs_lowering = true;
+  bool has_outgrown = enlarge(step.scratch, step.needs.scratch);
+  step.tables.resize(std::max(step.tables.size(), step.needs.tables.size()));
+  for (size_t table = 0; table < step.needs.tables.size(); ++table) {
+    has_outgrown |= enlarge(step.tables[table], step.needs.tables[table]);
+  }
+  return has_outgrown;
+}
+
+/// Gives a step its new lengths. False if that is not all that changes.
+bool follow_growth(const DeviceStep& step, DevicePlan& plan) {
+  const auto [lengths, sizes] = step.method.growth(step.nodes);
+  if (step.needs_lowering || sizes != step.growth.sizes) return false;
+  std::memcpy(plan.host_tables.data() + step.tables.front().offset, &lengths, sizeof(lengths));
+  plan.has_new_tables = true;
+  return true;
+}
+
 }  // namespace
 
 int64_t Elements::byte_size() const { return value->tensor->byte_size() / (is_narrow ? 2 : 1); }
@@ -60,7 +81,10 @@ bool DevicePlan::admits(std::span<const Residence> residences) const {
 
 void DevicePlan::change_node(size_t node, int64_t new_flops) {
   flops[node] = new_flops;
-  if (step_of[node]) steps[*step_of[node]].needs_trial = true;
+  if (!step_of[node]) return;
+  DeviceStep& step = steps[*step_of[node]];
+  const bool is_covered = step.method.growth != nullptr && uses_cache(nodes[node]);
+  (is_covered ? step.has_grown : step.needs_trial) = true;
 }
 
 Status DevicePlan::refit(Segment& segment) {
@@ -75,17 +99,14 @@ Status DevicePlan::refit(Segment& segment) {
   for (DeviceStep& step : steps) {
     BoundStep& bound = segment.steps[step.position];
     if (step.copied) bound.step.bytes = elements[*step.copied].value->tensor->byte_size();
-    if (!step.needs_trial) continue;
-    Result<Needs> needs = try_again(step, *this);
-    if (!needs.ok()) return needs.status().context("{}", describe(*bound.node->instruction->node));
-    step.needs = *std::move(needs);
-    step.needs_trial = false;
-    step.needs_lowering = true;
-    has_outgrown |= enlarge(step.scratch, step.needs.scratch);
-    step.tables.resize(std::max(step.tables.size(), step.needs.tables.size()));
-    for (size_t table = 0; table < step.needs.tables.size(); ++table) {
-      has_outgrown |= enlarge(step.tables[table], step.needs.tables[table]);
+    if (!step.needs_trial && !step.has_grown) continue;
+    if (step.needs_trial || !follow_growth(step, *this)) {
+      Result<Needs> needs = try_again(step, *this);
+      if (!needs.ok())
+        return needs.status().context("{}", describe(*bound.node->instruction->node));
+      has_outgrown |= take_needs(step, *std::move(needs));
     }
+    step.needs_trial = step.has_grown = false;
     bound.step.bytes = operand_bytes(step.nodes);
     bound.step.launches = step.needs.launches;
     bound.step.flops = 0;

@@ -99,6 +99,9 @@ struct DeviceStep {
   /// Whether its shapes have changed since its trial, and whether anything has since its lowering.
   bool needs_trial = false;
   bool needs_lowering = true;
+  /// Whether shapes have changed that its method's `growth` covers, and that at its lowering.
+  bool has_grown = false;
+  device::Growth growth = {};
   /// Whether `commands` may differ from what has been captured.
   bool has_changed = true;
   /// The position of its first command in its capture.

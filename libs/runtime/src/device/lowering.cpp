@@ -287,17 +287,13 @@ class Lowering final : public PlannedStep {
   size_t tables_used_ = 0;
 };
 
-bool uses_cache(const device::Node& node) {
-  return std::ranges::any_of(node.inputs, &Operand::is_cache) ||
-         std::ranges::any_of(node.outputs, &Operand::is_cache);
-}
-
 Status lower_stale_steps(Surroundings& around) {
   for (DeviceStep& step : around.plan.steps) {
     if (!step.needs_lowering || step.copied) continue;
     step.has_changed = true;
     MI_TRY(Lowering(step, around).lower_with(step.method));
     step.needs_lowering = false;
+    if (step.method.growth != nullptr) step.growth = step.method.growth(step.nodes);
   }
   return around.loader.finish();
 }
@@ -305,7 +301,7 @@ Status lower_stale_steps(Surroundings& around) {
 }  // namespace
 
 Result<Needs> try_method(const device::Method& method, Row nodes, const DevicePlan& plan) {
-  if (!method.takes_caches && std::ranges::any_of(nodes, uses_cache))
+  if (!method.takes_caches && std::ranges::any_of(nodes, device::uses_cache))
     return unsupported("its kernel cannot use a KV cache");
   Trial trial(nodes, plan);
   MI_TRY(trial.lower_with(method));

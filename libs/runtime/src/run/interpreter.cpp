@@ -102,8 +102,10 @@ Result<Segment*> Interpreter::segment_at(size_t position, std::span<const Tensor
 
 Result<std::unique_ptr<Segment>> Interpreter::stretch_or_bind(size_t position) {
   std::vector<std::unique_ptr<Segment>>& known = segments_[position];
-  const auto found =
-      std::ranges::find_if(known, [&](const auto& segment) { return is_on_right_sides(*segment); });
+  const auto fits = [&](const auto& segment) { return is_on_right_sides(*segment); };
+  auto found = std::ranges::find_if(
+      known, [&](const auto& segment) { return fits(segment) && can_rewind(*segment, values_); });
+  if (found == known.end()) found = std::ranges::find_if(known, fits);
   std::unique_ptr<Segment> latest;
   if (resources_.state_grows && found != known.end() && (*found)->may_stretch) {
     latest = std::move(*found);

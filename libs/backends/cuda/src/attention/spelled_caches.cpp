@@ -2,6 +2,7 @@
 // and then attention. For one token, all of that is one launch.
 
 #include <algorithm>
+#include <bit>
 
 #include "arrays/operands.h"
 #include "attention/heads.h"
@@ -98,6 +99,26 @@ Result<HeadPreparation> preparation_of(Step& step, std::span<const FreshHeads, 3
   return preparation;
 }
 
+KeyCounts counts_of(const Node& attention) {
+  const auto keys = static_cast<int32_t>(attention.input(1).dim(2));
+  return {keys, keys - 1, Attention::unlimited, keys};
+}
+
+device::Growth growth_of_spelled_caches(Row nodes) {
+  const Node& node = nodes.back();
+  device::Growth growth = {std::bit_cast<std::array<int32_t, 4>>(counts_of(node)), {}};
+  auto* size = std::ranges::copy(node.input(0).shape(), growth.sizes.begin()).out;
+  for (const Operand* mask : {&node.input(3), &node.input(4)}) {
+    if (*mask) size = std::ranges::copy(broadcast_strides(mask->shape(), 4), size).out;
+  }
+  *size++ = node.output().size();
+  *size++ = node.input(1).dim(2) - node.input(2).dim(2);
+  for (const Node& move : nodes.first(nodes.size() - 1)) {
+    if (move.output().is_cache()) *size += move.output().dim(2) - move.input(0).dim(2);
+  }
+  return growth;
+}
+
 Status lower_spelled_caches(Step& step) {
   const Node& node = step.nodes().back();
   const Row before = step.nodes().first(step.nodes().size() - 1);
@@ -133,9 +154,8 @@ Status lower_spelled_caches(Step& step) {
     part.past = part.result.for_reading();
   }
   Attention attention = fused_scoring(step, node);
-  attention.sequences = {
-      .counts = {keys.length, keys.length - 1, Attention::unlimited, keys.length},
-      .count = static_cast<int32_t>(node.output().dim(0))};
+  attention.sequences = {.counts = counts_of(node),
+                         .count = static_cast<int32_t>(node.output().dim(0))};
   attention.capacity = keys.capacity;
   attention.heads = query.heads;
   attention.group = query.heads / key.heads;
@@ -151,7 +171,8 @@ Status lower_spelled_caches(Step& step) {
 
 MI_CUDA_LOWERING({.match = match_spelled_caches,
                   .lower = lower_spelled_caches,
-                  .takes_caches = true});
+                  .takes_caches = true,
+                  .growth = growth_of_spelled_caches});
 
 }  // namespace
 }  // namespace mi::cuda

@@ -38,7 +38,9 @@ std::vector<device::Method> methods_for(Row row) {
   std::vector<device::Method> methods;
   for (const Lowering* fusion : table().fusions) {
     const size_t count = fusion->match(row);
-    if (count > 0) methods.push_back({count, fusion->lower, fusion->match, fusion->takes_caches});
+    if (count > 0)
+      methods.push_back(
+          {count, fusion->lower, fusion->match, fusion->takes_caches, fusion->growth});
   }
   std::ranges::stable_sort(methods, std::greater(), &device::Method::count);
   const auto [first, end] = table().by_operator.equal_range(row.front().op->name);

@@ -76,6 +76,7 @@ struct Method {
   /// Of a fusion: gives `count` for as long as the method suits the nodes' shapes.
   size_t (*match)(Row row) = nullptr;
   bool takes_caches = false;
+  Growth (*growth)(Row nodes) = nullptr;
 };
 
 class WeightStore;

@@ -1,6 +1,8 @@
 // What a device's lowering sees: nodes with concrete shapes, which it turns into commands.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <memory>
 #include <span>
@@ -70,6 +72,20 @@ struct Node {
   const Operand& output(size_t slot = 0) const {
     return slot < outputs.size() ? outputs[slot] : no_operand;
   }
+};
+
+inline bool uses_cache(const Node& node) {
+  return std::ranges::any_of(node.inputs, &Operand::is_cache) ||
+         std::ranges::any_of(node.outputs, &Operand::is_cache);
+}
+
+/// All that a decoder's step takes from those of its nodes that use a KV cache, in so far as it can
+/// change with their shapes. With it, a token costs the host no lowering.
+struct Growth {
+  /// The contents of the step's first table.
+  std::array<int32_t, 4> lengths;
+  /// While these stay the same, so do the step's commands.
+  std::array<int64_t, 16> sizes;
 };
 
 /// Nodes that run one after the other. Views between them are left out.
