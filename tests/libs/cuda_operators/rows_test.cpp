@@ -49,6 +49,18 @@ TEST_F(Rows, EmbeddingsJoinTheNormOfTheirSum) {
   check_failure(embed(int64s({2, 3}, {0, 8, 9, 3, 3, 1})));
 }
 
+TEST_F(Rows, AClassTokenJoinsItsPatchesInTheNorm) {
+  const auto tokens = [&](int64_t axis, const Shape& first) {
+    return op("Concat", {noise(first), noise({3, 4, 16})}, {{"axis", axis}});
+  };
+  const ValueId sum = op("Add", {tokens(1, {3, 1, 16}), weight({1, 5, 16})});
+  EXPECT_EQ(check({op("LayerNormalization", {sum, weight({16})}), sum}), 1);
+  check(op("LayerNormalization", {tokens(0, {2, 4, 16}), weight({16})}));
+  check(op("LayerNormalization", {tokens(2, {3, 4, 8}), weight({24})}));
+  check(op("LayerNormalization",
+           {op("Add", {tokens(-2, {3, 2, 16}), noise({2, 3, 6, 16})}), weight({16})}));
+}
+
 TEST_F(Rows, GroupsOfAChannelsLastImageAreNormalisedWithTheirResidualAndActivation) {
   for (const int64_t groups : {1, 3, 6}) {
     const ValueId x = op("Conv", {noise({2, 3, 5, 7}), weight({6, 3, 1, 1})});

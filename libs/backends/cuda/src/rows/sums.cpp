@@ -1,5 +1,5 @@
-// Additions and look-ups in tables, and the LayerNorm or RMSNorm of their sum, as one launch. This
-// takes a residual addition, and a transformer's embeddings.
+// Additions, look-ups in tables and concatenations of rows, and the LayerNorm or RMSNorm of the
+// result, as one launch. This takes a residual addition, and a transformer's embeddings.
 #include <algorithm>
 #include <map>
 
@@ -18,23 +18,28 @@ constexpr size_t most_nodes_of_a_sum = 3 * NormalizationJob::most_addends - 1;
 struct Addend {
   const Operand* rows;
   const Node* gather = nullptr;
+  /// Or it is one input of a Concat, and has zeros in place of the others.
+  const Node* concat = nullptr;
+  int64_t first = 0;
 };
 
 using Addends = std::vector<Addend>;
 
 bool is_part_of_sum(const Node& node) {
-  return node.op->name == "Add" || node.op->name == "Gather" || node.op->name == "Cast";
+  return node.op->name == "Add" || node.op->name == "Gather" || node.op->name == "Cast" ||
+         node.op->name == "Concat";
 }
 
-/// Follows nodes whose outputs are sums of rows of one length.
+/// Follows nodes whose outputs are sums of rows of one length. The last has `size` elements.
 class Sums {
  public:
-  explicit Sums(int64_t length) : length_(length) {}
+  explicit Sums(int64_t length, int64_t size) : length_(length), size_(size) {}
 
   /// False if the node's output is no such sum.
   bool follow(const Node& node) {
     Addends addends = node.op->name == "Add"      ? added(node)
                       : node.op->name == "Gather" ? gathered(node)
+                      : node.op->name == "Concat" ? joined(node)
                                                   : widened(node);
     if (addends.empty() || addends.size() > NormalizationJob::most_addends) return false;
     sums_[node.output().elements] = std::move(addends);
@@ -68,12 +73,28 @@ class Sums {
     return fits ? Addends{{&table, &gather}} : Addends();
   }
 
+  Addends joined(const Node& concat) const {
+    const Operand& whole = concat.output();
+    if (whole.dtype() != DataType::float32 || whole.size() != size_ || whole.dim(-1) != length_ ||
+        axis_of(concat) != whole.rank() - 2)
+      return {};
+    Addends pieces;
+    int64_t first = 0;
+    for (const Operand& piece : concat.inputs) {
+      if (!piece || makes(piece) || piece.size() == 0 || piece.rank() != whole.rank()) return {};
+      pieces.push_back({.rows = &piece, .concat = &concat, .first = first});
+      first += piece.dim(-2);
+    }
+    return pieces;
+  }
+
   Addends widened(const Node& cast) const {
     const bool fits = makes(cast.input(0)) && cast.output().dtype() == DataType::float32;
     return fits ? addends_of(cast.input(0)) : Addends();
   }
 
   int64_t length_;
+  int64_t size_;
   /// By `Operand::elements`.
   std::map<uint32_t, Addends> sums_;
 };
@@ -83,7 +104,7 @@ Addends addends_of_norm(Row row) {
   const Node& norm = row.back();
   const Node& last = row[row.size() - 2];
   if (!normalizes_rows_of(norm, last.output())) return {};
-  Sums sums(row_length(norm));
+  Sums sums(row_length(norm), last.output().size());
   for (const Node& node : row.first(row.size() - 1)) {
     if (!sums.follow(node) || (&node != &last && is_read_after(node.output(), row))) return {};
   }
@@ -99,21 +120,26 @@ size_t match_sum_and_norm(Row row) {
 
 Result<NormalizationJob::Addend> describe(Step& step, const Addend& addend, int32_t length) {
   const Operand& rows = *addend.rows;
+  if (addend.concat != nullptr) {
+    return NormalizationJob::Addend{
+        read_rows(step, rows), Divisor::of(addend.concat->output().dim(-2)),
+        static_cast<int32_t>(rows.dim(-2)), static_cast<int32_t>(addend.first)};
+  }
   if (addend.gather == nullptr)
     return NormalizationJob::Addend{read_rows(step, rows), Divisor::of(rows.size() / length)};
   const Operand& indices = addend.gather->input(1);
   MI_ASSIGN(const Element type, element_of(indices.dtype()));
   device::Floats table = step.read_floats(rows);
   table.is_narrow |= rows.dtype() == DataType::bfloat16;
-  return NormalizationJob::Addend{table,
-                                  Divisor::of(indices.size()),
-                                  {.data = step.read(indices),
-                                   .type = type,
-                                   .count = static_cast<int32_t>(indices.size()),
-                                   .tuple = 1,
-                                   .sizes = {static_cast<int32_t>(rows.dim(0))},
-                                   .strides = {1},
-                                   .fault = index_fault(step, *addend.gather)}};
+  return NormalizationJob::Addend{.rows = table,
+                                  .period = Divisor::of(indices.size()),
+                                  .indices = {.data = step.read(indices),
+                                              .type = type,
+                                              .count = static_cast<int32_t>(indices.size()),
+                                              .tuple = 1,
+                                              .sizes = {static_cast<int32_t>(rows.dim(0))},
+                                              .strides = {1},
+                                              .fault = index_fault(step, *addend.gather)}};
 }
 
 Status lower_sum_and_norm(Step& step) {

@@ -12,10 +12,15 @@ struct SharedRows {
   NormalizationJob rows;
 };
 
-/// A bad index raises a fault, and then any row will do.
+/// It is negative if the addend has no row there, or if a bad index has raised a fault.
 MI_DEVICE int32_t row_of(const NormalizationJob::Addend& addend, uint32_t row) {
   const int32_t own = take_coordinate(row, addend.period);
-  return addend.indices.data == nullptr ? own : greater(locate(addend.indices, own, 0), 0);
+  if (addend.indices.data != nullptr) return locate(addend.indices, own, 0);
+  if (addend.count == 0) return own;
+  const int32_t in_piece = own - addend.first;
+  return in_piece >= 0 && in_piece < addend.count
+             ? static_cast<int32_t>(row) * addend.count + in_piece
+             : -1;
 }
 
 /// Each thread holds up to `vectors` of its row. Most launches have one plain input, and get a
@@ -52,7 +57,7 @@ void launch_holding(const NormalizationJob& job, int32_t team, const Launcher& l
       (is_staged ? normalization_shared_floats(job, threads) : threads) * sizeof(float);
   const Launch how = {blocks_for(job.rows, threads / team), bytes};
   const SharedRows shared = {team, job};
-  if (job.addend_count == 1 && job.addends[0].indices.data == nullptr) {
+  if (job.addend_count == 1 && job.addends[0].indices.data == nullptr && job.sum == nullptr) {
     constexpr int resident_threads = is_staged ? 1024 : 512;
     launch<normalize<vectors, threads, true>, threads, resident_threads / threads, Start::early>(
         launcher, how, shared);

@@ -54,6 +54,7 @@ class RowShare {
         count_(ceil_div(job.length / lanes - team.member(), team.size())),
         inverse_length_(1.0F / job.length) {}
 
+  /// A negative row is one of zeros.
   MI_DEVICE void read(device::Floats array, int32_t row) { load_floats(array, places_in(row), x_); }
 
   MI_DEVICE void add(device::Floats array, int32_t row) {
@@ -93,7 +94,7 @@ class RowShare {
 
  private:
   MI_DEVICE Places places_in(int32_t row) const {
-    return {row * job_.length + team_.member() * lanes, team_.size() * lanes, count_};
+    return {row * job_.length + team_.member() * lanes, team_.size() * lanes, row < 0 ? 0 : count_};
   }
 
   template <class Term>

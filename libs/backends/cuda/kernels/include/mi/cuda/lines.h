@@ -127,6 +127,10 @@ struct NormalizationJob {
   struct Addend {
     device::Floats rows;
     Divisor period;
+    /// If not zero, it is a piece of a Concat: each period has `count` new rows, from its `first`
+    /// on.
+    int32_t count;
+    int32_t first;
     /// It may have no data.
     Indices indices;
   };
