@@ -15,7 +15,8 @@ class StepLauncher final : public Launcher {
     const LaunchShape shape = {{how.grid.x, how.grid.y, how.grid.z},
                                {static_cast<uint32_t>(threads)},
                                static_cast<uint32_t>(how.shared_bytes),
-                               static_cast<uint32_t>(how.cluster)};
+                               static_cast<uint32_t>(how.cluster),
+                               how.prefers_shared_memory};
     step_.add_launch(kernel, shape, job);
   }
 

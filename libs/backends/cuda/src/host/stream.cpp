@@ -30,6 +30,13 @@ bool succeeds(cudaError_t error) { return checked(error, "go on").ok(); }
 
 dim3 dimensions(const device::Extent& extent) { return {extent.x, extent.y, extent.z}; }
 
+Launch launch_of(const device::LaunchShape& shape) {
+  return {.grid = dimensions(shape.blocks),
+          .shared_bytes = static_cast<int>(shape.shared_bytes),
+          .cluster = static_cast<int>(shape.cluster),
+          .prefers_shared_memory = shape.prefers_shared_memory};
+}
+
 cudaMemcpyKind direction_of(Command::Kind kind) {
   if (kind == Command::Kind::copy) return cudaMemcpyDeviceToDevice;
   return kind == Command::Kind::upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
@@ -263,10 +270,7 @@ class Stream final : public device::Queue {
     switch (command.kind) {
       case Command::Kind::launch:
         return checked(launch_on(stream_.get(), command.kernel, command.shape.threads.x,
-                                 {dimensions(command.shape.blocks),
-                                  static_cast<int>(command.shape.shared_bytes),
-                                  static_cast<int>(command.shape.cluster)},
-                                 argument),
+                                 launch_of(command.shape), argument),
                        "launch a kernel");
       case Command::Kind::call:
         return command.function(libraries_.at(command.library).get(), argument);

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "arrays/operands.h"
 #include "mi/cuda/matrix_vector.h"
 #include "products/layers.h"
+#include "rows/normalizations.h"
 #include "step_launcher.h"
 
 namespace mi::cuda {
@@ -31,22 +31,11 @@ bool reads_after_first(const Node& node, const Operand& operand) {
 
 bool is_convolution(const Node& node) { return node.attributes().has("kernel_shape"); }
 
-bool is_layer_norm(const Node& node) { return node.op->name == "LayerNormalization"; }
-
 bool normalizes_for(const Node& norm, const Node& next) {
-  if ((!is_layer_norm(norm) && norm.op->name != "RMSNormalization") ||
-      !is_layer_of_few_rows(next) || is_convolution(next))
-    return false;
+  if (!normalizes_rows_of(norm, norm.input(0)) || !is_layer_of_few_rows(next)) return false;
   const Operand& x = next.input(layer::x);
-  const int64_t length = x.dim(-1);
-  const auto is_a_row = [&](const Operand& parameter) {
-    return !parameter ||
-           (parameter.size() == length && parameter.rank() > 0 && parameter.dim(-1) == length);
-  };
-  return x.elements == norm.output().elements && !reads_after_first(next, x) && !norm.output(1) &&
-         !norm.output(2) && length > 0 && length % 4 == 0 && expect_float32(norm).ok() &&
-         norm.input(0).shape().product(axis_of(norm), norm.input(0).rank()) == length &&
-         norm.input(1) && is_a_row(norm.input(1)) && is_a_row(norm.input(2));
+  return x.elements == norm.output().elements && x.dim(-1) == row_length(norm) && norm.input(1) &&
+         !is_convolution(next) && !reads_after_first(next, x);
 }
 
 /// Whether the row starts with two like layers of one input, and the product of their results.
@@ -121,7 +110,7 @@ Status lower_few_rows(Step& step) {
         .bias = step.read<float>(norm.input(2)),
         .y = is_read_after(norm.output(), nodes) ? step.write<float>(norm.output()) : nullptr,
         .epsilon = norm.attributes().real("epsilon"),
-        .subtracts_mean = is_layer_norm(norm)};
+        .subtracts_mean = subtracts_mean(norm)};
   }
   const bool rounds_sums = vector.product.integers.rounding.scale != 0 ||
                            (vector.gate && vector.gate->integers.rounding.scale != 0);

@@ -14,8 +14,6 @@ namespace {
 using kernels::Binary;
 using Value = Expression::Value;
 
-bool subtracts_mean(const Node& node) { return node.op->name == "LayerNormalization"; }
-
 bool has_ordinary_rows(const Node& node) {
   const Operand& x = node.input(0);
   const int64_t length = row_length(node);
@@ -174,6 +172,8 @@ device::Floats read_rows(Step& step, const Operand& input) {
   if (is_read_after(input, step.nodes())) step.read(input);
   return step.read_floats(input);
 }
+
+bool subtracts_mean(const Node& node) { return node.op->name == "LayerNormalization"; }
 
 int64_t row_length(const Node& node) {
   return node.input(0).shape().product(axis_of(node), node.input(0).rank());

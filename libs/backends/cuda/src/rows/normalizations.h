@@ -9,6 +9,7 @@ namespace mi::cuda {
 /// Whether `norm` is such a node that one kernel can run, and has `input` as its first input only.
 bool normalizes_rows_of(const Node& norm, const Operand& input);
 
+bool subtracts_mean(const Node& node);
 int64_t row_length(const Node& node);
 
 /// Whether an operand that broadcasts to `shape` does so only by repeating as a whole.

@@ -111,6 +111,8 @@ struct LaunchShape {
   uint32_t shared_bytes = 0;
   /// How many neighbouring blocks run together.
   uint32_t cluster = 1;
+  /// Over the first level of cache, where the two share their memory.
+  bool prefers_shared_memory = false;
 
   bool operator==(const LaunchShape&) const = default;
 };

@@ -1,7 +1,6 @@
-#include <algorithm>
-
 #include "mi/cuda/launcher.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace mi::cuda {
@@ -31,8 +30,11 @@ cudaError_t launch_on(cudaStream_t stream, const void* kernel, int threads, cons
                       const void* job) {
   if (const cudaError_t error = allow_shared_memory(kernel, how.shared_bytes)) return error;
   static const char* const lab_carve = getenv("LAB_CARVE");
-  if (lab_carve != nullptr)
-    cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, atoi(lab_carve));
+  if (lab_carve != nullptr ? atoi(lab_carve) != 0 : how.prefers_shared_memory) {
+    if (const cudaError_t error = cudaFuncSetAttribute(
+            kernel, cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared))
+      return error;
+  }
   cudaFuncAttributes compiled = {};
   if (const cudaError_t error = cudaFuncGetAttributes(&compiled, kernel)) return error;
   int driver = 0;

@@ -166,7 +166,9 @@ void launch_matrix_vector(const VectorProduct& vector, int multiprocessors, int6
   const int chunks = job.stages * per_stage;
   const int bytes =
       lay_out(job, weights, groups_per_block == 1 ? lesser(chunks, job.sweeps) : chunks);
-  launch_vector_job(job, weights, {dim3(blocks, product.batch.count, row_blocks), bytes}, launcher);
+  const dim3 grid(blocks, product.batch.count, row_blocks);
+  launch_vector_job(job, weights,
+                    {.grid = grid, .shared_bytes = bytes, .prefers_shared_memory = true}, launcher);
 }
 
 }  // namespace mi::cuda

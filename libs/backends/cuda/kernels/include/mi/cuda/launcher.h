@@ -14,6 +14,9 @@ struct Launch {
   int cluster = 1;
   /// If positive, a block has only this many of the threads that the kernel is compiled for.
   int threads = 0;
+  /// Whether its multiprocessors keep the least L1 cache. They change that only when idle, so this
+  /// lets later kernels with much shared memory start beside it. It is alike in all its launches.
+  bool prefers_shared_memory = false;
 };
 
 /// Where launches go: into a step of a plan, or straight to a stream.
