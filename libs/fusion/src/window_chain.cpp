@@ -183,11 +183,7 @@ bool suits_bands(const WindowLayer& layer) {
   const bool meets_image = height.source(0, height.kernel - 1) >= 0 &&
                            height.source(height.output - 1, 0) < height.input;
   // Winograd's methods would transform their weights for each band, and round by where it starts.
-  const int64_t taps = layer.filter.taps;
-  const bool is_along_one_axis = taps >= 3 && (height.kernel == 1 || height.kernel == taps);
-  const bool is_for_winograd = (taps == 9 || is_along_one_axis) && layer.filter.groups == 1 &&
-                               height.stride == 1 &&
-                               layer.filter.input_channels >= kernels::least_winograd_channels;
+  const bool is_for_winograd = kernels::may_use_winograd(layer.window, layer.filter);
   // A product this large is bound by arithmetic.
   const bool is_heavy =
       layer.filter.group_inputs() * layer.filter.taps > 40 && layer.filter.group_outputs() >= 128;

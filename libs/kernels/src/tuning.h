@@ -89,6 +89,13 @@ struct Tuning {
   /// The most rows that the registers hold, by the tile's vectors less one. May be 0.
   std::array<int, max_tile_vectors> tile_rows;
 
+  // L1.
+
+  /// A product of few columns goes by dot products. This much of A is read again for further
+  /// columns, and B may have this size if it has to be transposed.
+  int64_t dots_size_of_a = 2 << 10;
+  int64_t dots_size_of_b = 9 << 10;
+
   // L2.
 
   /// A block of B has about this many floats, which is half of L2, and at most this many rows.

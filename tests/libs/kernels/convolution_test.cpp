@@ -92,6 +92,10 @@ TEST_P(WindowKernel, BlursAFewChannelsAlongWholeLines) {
     expect_convolution({{axis(3, 2, 1, 1), axis(2, 2), axis(3, 3, 1, 7, 4)}}, channels, channels,
                        channels, Unary::Kind::silu);
   }
+  // On each side of the most taps that this method takes.
+  for (const int64_t taps : {1024, 1025}) {
+    expect_convolution(image({}, axis(1100, taps)), 2, 2, 2);
+  }
 }
 
 TEST_P(WindowKernel, PadsLargeImagesAPartAtATime) {

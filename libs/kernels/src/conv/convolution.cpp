@@ -200,4 +200,12 @@ void VectorKernels::convolve(const Convolution& problem, const Resources& resour
   convolve_directly(routines_, problem, resources);
 }
 
+bool may_use_winograd(const Window& window, const Filter& filter) {
+  const int64_t longest = std::ranges::max(window.axes, {}, &WindowAxis::kernel).kernel;
+  const bool is_along_one_axis = filter.taps >= 3 && longest == filter.taps;
+  return (filter.taps == 9 || is_along_one_axis) && filter.groups == 1 &&
+         filter.input_channels >= least_winograd_channels &&
+         std::ranges::all_of(window.axes, [](const WindowAxis& axis) { return axis.stride == 1; });
+}
+
 }  // namespace mi::kernels

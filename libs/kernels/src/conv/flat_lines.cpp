@@ -20,27 +20,22 @@ class FlatLines {
         channels_(problem.filter.input_channels),
         piece_(std::min(problem.window.axes[2].output,
                         piece_floats / channels_ / panel_width * panel_width)),
-        repeated_(workspace.take<float>((problem.filter.taps + 1) * piece_ * channels_).data()) {
-    const float* const bias = problem.epilogue.bias;
-    for (int64_t tap = 0; tap <= problem.filter.taps; ++tap) {
-      float* const row = repeated(tap);
-      for (int64_t i = 0; i < channels_; ++i) {
-        row[i] = tap < problem.filter.taps
-                     ? problem.weights[panel_index(problem.filter.taps, tap, i)]
-                 : bias != nullptr ? bias[i]
-                                   : 0;
-      }
-      for (int64_t i = channels_; i < piece_ * channels_; ++i) {
-        row[i] = row[i - channels_];
-      }
+        repeated_(workspace.take<float>(problem.filter.taps * piece_ * channels_).data()) {
+    for (int64_t tap = 0; tap < problem.filter.taps; ++tap) {
+      repeat(repeated(tap), [&](int64_t channel) {
+        return problem.weights[panel_index(problem.filter.taps, tap, channel)];
+      });
     }
+    if (problem.epilogue.bias == nullptr) return;
+    bias_ = workspace.take<float>(piece_ * channels_).data();
+    repeat(bias_, [&](int64_t channel) { return problem.epilogue.bias[channel]; });
   }
 
   /// Lines are counted through the batch.
   void convolve(int64_t line) const {
     const int64_t outputs = problem_.window.axes[2].output;
     Epilogue epilogue = problem_.epilogue;
-    epilogue.bias = repeated(problem_.filter.taps);
+    epilogue.bias = bias_;
     for (int64_t first = 0; first < outputs; first += piece_) {
       const int64_t end = std::min(first + piece_, outputs);
       const int64_t at = (line * outputs + first) * channels_;
@@ -52,7 +47,15 @@ class FlatLines {
   }
 
  private:
-  /// A tap's weights for each pixel of a piece. After the last tap comes the bias.
+  /// Gives each pixel of a piece the same values.
+  template <class OfChannel>
+  void repeat(float* piece, const OfChannel& of_channel) const {
+    for (int64_t i = 0; i < piece_ * channels_; ++i) {
+      piece[i] = i < channels_ ? of_channel(i) : piece[i - channels_];
+    }
+  }
+
+  /// A tap's weights for each pixel of a piece.
   float* repeated(int64_t tap) const { return repeated_ + tap * piece_ * channels_; }
 
   void add_taps(int64_t line, int64_t first, int64_t end, float* y) const {
@@ -82,6 +85,7 @@ class FlatLines {
   /// So many pixels of a line are summed at a time.
   int64_t piece_;
   float* repeated_;
+  float* bias_ = nullptr;
 };
 
 }  // namespace

@@ -33,7 +33,9 @@ void multiply_rows(const Routines& routines, const Product& product, int64_t beg
   const EvenParts widths = widths_of(routines, product);
   // Rows that are read again for further columns should still be in L1.
   const int64_t most_rows =
-      widths.count() == 1 ? end : round_up(ceil_div(2048, product.depth()), Dots::tile_rows);
+      widths.count() == 1
+          ? end
+          : round_up(ceil_div(routines.tuning.dots_size_of_a, product.depth()), Dots::tile_rows);
   RowCursor cursor(product.a, 0, begin);
   Dots dots{.a_step = product.a.axes[0].step,
             .run_offsets = product.a.run_offsets,
@@ -69,12 +71,11 @@ bool suits_dots(const Routines& routines, const Product& product) {
   constexpr int64_t most_vectors = 1024;
   // What it costs to add up a result's lanes and to store it, in multiply-adds.
   constexpr int64_t cost_of_result = 4;
-  constexpr int64_t most_floats_in_l1 = 9 << 10;
   const int lanes = routines.tuning.lanes;
   // With more columns it takes many rows to pay for transposing B, which then has to stay in L1.
   const bool is_narrow = are_few_columns(routines, product.n) ||
                          (4 * product.n <= 3 * lanes && product.m > most_rows_summed_alike &&
-                          product.n * product.depth() <= most_floats_in_l1);
+                          product.n * product.depth() <= routines.tuning.dots_size_of_b);
   if (!product.is_one_float32_product() || !is_narrow) return false;
   const int64_t vectors = std::ssize(product.a.run_offsets) * ceil_div(product.a.depth, lanes);
   return vectors <= most_vectors && product.n * (vectors + cost_of_result) < product.depth();

@@ -62,9 +62,11 @@ struct Convolution {
   Epilogue epilogue;
 };
 
-/// With this many input channels, a convolution of stride 1 that is 3x3 or along one axis may go by
-/// Winograd's method. Its rounding then depends on the size of the image.
 inline constexpr int64_t least_winograd_channels = 16;
+
+/// Whether one of Winograd's methods may take the layer, for some size of image. Its rounding then
+/// depends on that size. No method takes a layer for which this is false.
+bool may_use_winograd(const Window& window, const Filter& filter);
 
 /// How many floats `pack_filter` writes.
 int64_t packed_size(const Filter& filter);

@@ -17,10 +17,10 @@ int64_t columns_of_task(const Tuning& tuning, int64_t patches) {
 
 bool is_plain_three_by_three(const Convolution& problem) {
   const auto is_plain = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+    return axis.kernel == 3 && axis.dilation == 1;
   };
   return is_plain(problem.window.axes[1]) && is_plain(problem.window.axes[2]) &&
-         problem.window.is_flat() && problem.filter.groups == 1;
+         problem.window.is_flat();
 }
 
 // Times are in multiply-adds. The constants are fitted to maps from 2x2 to 28x28, of 16 to 512
@@ -107,7 +107,7 @@ const WinogradMethod* best_winograd_method(const Routines& routines,
                                            const WinogradOperands& operands,
                                            const Convolution& problem,
                                            FunctionRef<float()> direct_cost) {
-  if (!is_plain_three_by_three(problem) || problem.filter.input_channels < least_winograd_channels)
+  if (!may_use_winograd(problem.window, problem.filter) || !is_plain_three_by_three(problem))
     return nullptr;
   const WinogradMethod* best = nullptr;
   double least_cost =

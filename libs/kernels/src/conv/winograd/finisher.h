@@ -7,7 +7,8 @@
 
 namespace mi::kernels {
 
-template <class Isa>
+/// Of the first `count` of the taps.
+template <class Isa, int count = 3>
 [[gnu::flatten]] void add_squares(WinogradTaps taps, float* squares) {
   using V = Vec<Isa>;
   constexpr int vectors = panel_width / Isa::lanes;
@@ -15,7 +16,7 @@ template <class Isa>
   Bits<Isa> bits[vectors] = {};
   for (int64_t row = 0; row < taps.depth * panel_width; row += panel_width) {
     MI_UNROLL
-    for (int i = 0; i < 3 * vectors; ++i) {
+    for (int i = 0; i < count * vectors; ++i) {
       const int v = i % vectors;
       const V weight =
           loaded_once(load<Isa>(taps.first + i / vectors * taps.step + row + v * Isa::lanes));
@@ -23,7 +24,8 @@ template <class Isa>
       bits[v] |= as<Bits<Isa>>(weight);
     }
   }
-  const float underflow = static_cast<float>(3 * taps.depth) * std::numeric_limits<float>::min();
+  const float underflow =
+      static_cast<float>(count * taps.depth) * std::numeric_limits<float>::min();
   MI_UNROLL
   for (int v = 0; v < vectors; ++v, squares += Isa::lanes) {
     const V sum = sums[v][0] + sums[v][1] + sums[v][2] + underflow;

@@ -116,7 +116,8 @@ struct LineWinograd {
 template <class Isa>
 constexpr LineWinogradMethod line_winograd_for() {
   using Line = LineWinograd<Isa>;
-  return {Line::transform_input, Line::transform_weights, Line::transform_output, add_squares<Isa>};
+  return {Line::transform_input, Line::transform_weights, Line::transform_output,
+          add_squares<Isa, 1>};
 }
 
 }  // namespace mi::kernels

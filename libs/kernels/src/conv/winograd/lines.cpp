@@ -102,13 +102,9 @@ class LineFilter {
                                panel_at(0, column) + tap / Line::piece_taps * tap_size,
                                panel_at(1, column) - panel_at(0, column));
     }
-    // The routine takes three taps at a time, which here are the same ones.
     const std::span<float> squares(squares_ + column, panel_width);
     std::ranges::fill(squares, 0.0F);
     method.add_squares({stored.panels, 0, stored.taps * channels()}, squares.data());
-    for (float& sum : squares) {
-      sum /= 3;
-    }
   }
 
   const Convolution& problem_;
@@ -272,9 +268,7 @@ class alignas(buffer_alignment) LineWorker {
 bool suits_line_winograd(const Routines& routines, const Convolution& problem,
                          FunctionRef<float()> direct_cost) {
   const Filter& filter = problem.filter;
-  if (filter.groups != 1 || filter.input_channels < least_winograd_channels || filter.taps < 3 ||
-      filter.taps > Line::most_taps)
-    return false;
+  if (!may_use_winograd(problem.window, filter) || filter.taps > Line::most_taps) return false;
   const std::optional<Signal> signal = Signal::of(problem);
   if (!signal || signal->patches() < most_line_patches / 2) return false;
   // The time for each pair of an input and an output channel, in multiply-adds. The transforms'

@@ -119,7 +119,7 @@ struct LineWinogradMethod {
   void (*transform_weights)(WinogradTaps, int count, float* points, int64_t point_step);
   /// Its patch has the pixels under the windows of all four outputs.
   void (*transform_output)(const WinogradOutput&);
-  /// As in `WinogradMethod`.
+  /// As in `WinogradMethod`, but of one tap.
   void (*add_squares)(WinogradTaps, float* squares);
 };
 
