@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "arrays/operands.h"
+#include "products/layers.h"
 
 namespace mi::cuda {
 namespace {
@@ -18,6 +19,8 @@ size_t match_rearrangement(Row row) {
   while (count < std::min(row.size(), Rearrangement::most_nodes) && trial.append(row[count]).ok()) {
     ++count;
   }
+  // A convolution transposes its images on the way.
+  if (count > 0 && match_channels_first(row.subspan(count - 1)) > 0) --count;
   return count > 1 ? count : 0;
 }
 

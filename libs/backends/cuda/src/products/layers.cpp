@@ -117,18 +117,6 @@ MI_CUDA_LOWERING({
     .lower = lower_layer,
 });
 
-/// A transposition of images to channels-last, and the convolution that alone reads it.
-size_t match_channels_first(Row row) {
-  if (row.size() < 2 || row[0].op->name != "Transpose" || !layer_format(row[1])) return 0;
-  const Operand& images = row[0].output();
-  const bool matches =
-      std::ranges::equal(row[0].attributes().integers("perm"), std::array{0, 2, 3, 1}) &&
-      row[1].attributes().has("kernel_shape") && row[1].input(x).elements == images.elements &&
-      row[1].input(x).shape() == images.shape() && !row[1].input(residual) &&
-      images.dtype() == DataType::float32 && !is_read_after(images, row.first(2));
-  return matches ? 2 : 0;
-}
-
 Status lower_channels_first(Step& step) {
   const Node& convolution = step.nodes()[1];
   MI_ASSIGN(Product product, describe_layer(step, convolution));
@@ -143,6 +131,17 @@ Status lower_channels_first(Step& step) {
 MI_CUDA_LOWERING({.match = match_channels_first, .lower = lower_channels_first});
 
 }  // namespace
+
+size_t match_channels_first(Row row) {
+  if (row.size() < 2 || row[0].op->name != "Transpose" || !layer_format(row[1])) return 0;
+  const Operand& images = row[0].output();
+  const bool matches =
+      std::ranges::equal(row[0].attributes().integers("perm"), std::array{0, 2, 3, 1}) &&
+      row[1].attributes().has("kernel_shape") && row[1].input(x).elements == images.elements &&
+      row[1].input(x).shape() == images.shape() && !row[1].input(residual) &&
+      images.dtype() == DataType::float32 && !is_read_after(images, row.first(2));
+  return matches ? 2 : 0;
+}
 
 std::optional<Format> layer_format(const Node& node) {
   const std::string_view name = node.op->name;

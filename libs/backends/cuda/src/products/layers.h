@@ -19,6 +19,9 @@ std::optional<Product::Format> layer_format(const Node& node);
 /// Everything but the addresses of A, B, C and the residual.
 Result<Product> describe_layer(Step& step, const Node& node);
 
+/// 2 for a transposition of images to channels-last and the convolution that alone reads it, or 0.
+size_t match_channels_first(Row row);
+
 /// Whether it is an int8 layer whose float input need not be quantised, because the model leaves
 /// the scale of that to us.
 bool may_keep_float_input(const Node& node);
