@@ -239,6 +239,24 @@ TEST_F(DeviceState, GroupQueryAttentionAppendsATokenAtEachSequencesOwnLength) {
   decode(3);
 }
 
+TEST_F(DeviceState, ATokenOfAttentionSeesOnlyTheKeysThatItsMaskShows) {
+  add_attention("Attention", 1, {{"q_num_heads", heads}, {"kv_num_heads", heads}});
+  Node attention = b_.graph.node(b_.graph.find_node("attention"));
+  attention.inputs[3] = b_.input({1, Dim::symbol("total")}, DataType::boolean);
+  must(b_.graph.remove_node(b_.graph.find_node("attention")));
+  must(b_.graph.add_node("attention", attention.op, attention.inputs, attention.outputs,
+                         attention.attributes));
+  add_inputs_ = [&](std::vector<Tensor>& inputs) {
+    Tensor mask = must(Tensor::allocate(DataType::boolean, {1, length_}));
+    for (int64_t key = 0; key < length_; ++key) {
+      mask.mutable_values<bool>()[key] = key % 3 != 1;
+    }
+    inputs.push_back(mask);
+  };
+  start();
+  decode(6);
+}
+
 TEST_F(DeviceState, RunsThatBreakASteadyGrowthAreRightToo) {
   spell_attention();
   start();

@@ -36,6 +36,9 @@ class Decoding {
   static constexpr int width = 4 * quads * team_size;
   static constexpr int keys_per_team = held_quads / quads;
   static constexpr int round = teams * keys_per_team;
+  /// The first warps prepare the fresh rows, and the last ones read the masks meanwhile.
+  static constexpr int warps_per_part = quads > 2 ? 2 : 1;
+  static_assert(fresh_parts * warps_per_part * warp_size + round <= threads);
 
   struct Shared {
     float fresh[fresh_parts][width];
@@ -60,28 +63,31 @@ class Decoding {
         load_fresh(reinterpret_cast<const float*>(job_.sequences.stored_counts)));
     int first = block_x() * round;
     read_cache(first, counts.past);
-    const HeadPreparation& preparation = job_.preparation;
-    const HeadPreparation::Part& part = preparation.parts[lesser(warp_index(), fresh_value)];
-    const int own_head = warp_index() == fresh_query ? head_ : key_head_;
-    const float* const fresh = kept(part.fresh.row(sequence_, own_head, 0));
-    float* const output = kept(job_.output.row(sequence_, head_, 0));
-    wait_holding_next_kernel();
+    // Narrower heads are padded with zeros.
+    for (int i = thread_index(); i < fresh_parts * width; i += threads) {
+      shared_.fresh[i / width][i % width] = 0;
+    }
+    sync_block();
 
+    const HeadPreparation& preparation = job_.preparation;
+    if (job_.sequences.lengths.data != nullptr || preparation.rotation.positions.data != nullptr)
+      wait_holding_next_kernel();
     const Sequence placed = sequence_at(preparation.sequences, sequence_, counts);
     query_ = query_at(job_, sequence_at(job_.sequences, sequence_, counts), sequence_, head_, 0);
-    place_ = fresh_place(preparation, preparation.parts[fresh_key], placed);
-    const int splits = lesser(greater(ceil_div(query_.end, round), 1), grid_x());
-    if (place_ < 0 || block_x() >= splits) return;
-    if (warp_index() < fresh_parts) {
-      const int angles =
-          part.rotates ? angles_of(preparation, sequence_, placed.first_query, 0) : -1;
-      write_fresh(preparation, part, own_head, angles, fresh, shared_.fresh[warp_index()]);
+    place_ = kept(fresh_place(preparation, preparation.parts[fresh_key], placed));
+    const int splits = kept(lesser(greater(ceil_div(query_.end, round), 1), grid_x()));
+    if (place_ < 0 || block_x() >= splits) return wait_holding_next_kernel();
+    float* const output = kept(job_.output.row(sequence_, head_, 0));
+    const float* const bias = kept(job_.bias.row(sequence_, head_, 0));
+    if (warp_index() < fresh_parts * warps_per_part) {
+      prepare_after_waiting(placed.first_query);
+    } else {
+      wait_holding_next_kernel();
     }
-    const float sink = block_x() == 0 ? sink_of(job_, head_) : -INFINITY;
 
     MI_NO_UNROLL
     while (true) {
-      read_masks(first);
+      read_masks(first, bias);
       sync_block();
       add_keys(first);
       do {
@@ -92,7 +98,7 @@ class Decoding {
       sync_block();
     }
 
-    QueryPart result = join_warps(sink);
+    QueryPart result = join_warps();
     const bool appends = block_x() == 0 && head_ == key_head_ * job_.group;
     // The first warps are busy with the output.
     if (appends && warp_index() >= warps - 2) store_fresh(warps - warp_index(), counts.cached);
@@ -109,50 +115,74 @@ class Decoding {
 
   /// The round of keys from `first`, as far as they lie before `end`.
   MI_DEVICE void read_cache(int first, int end) {
-    MI_UNROLL
-    for (int i = 0; i < keys_per_team; ++i) {
-      const int key = first + i * teams + team();
+    const auto read = [&](const Rows<const float>& rows, int size, auto& held) {
+      const float* const own = kept(rows.row(sequence_, key_head_, first + team()) + column(0));
+      const int step = kept(teams * rows.position_stride);
       MI_UNROLL
-      for (int quad = 0; quad < quads; ++quad) {
-        keys_[i][quad] = values_[i][quad] = {};
-        if (key < end && column(quad) < job_.key_size)
-          keys_[i][quad] = load_fresh(job_.key.row(sequence_, key_head_, key) + column(quad));
-        if (key < end && column(quad) < job_.value_size)
-          values_[i][quad] = load_fresh(job_.value.row(sequence_, key_head_, key) + column(quad));
+      for (int i = 0; i < held_quads; ++i) {
+        const bool exists = first + i / quads * teams + team() < end && column(i % quads) < size;
+        Floats& quad = held[i / quads][i % quads] = {};
+        if (exists) quad = load_fresh(own + i / quads * step + i % quads * 4 * team_size);
       }
+    };
+    read(job_.key, job_.key_size, keys_);
+    read(job_.value, job_.value_size, values_);
+  }
+
+  /// Brings the fresh rows to shared memory. Their addresses are ready before the wait.
+  MI_DEVICE void prepare_after_waiting(int position) const {
+    constexpr int step = warps_per_part * warp_size;
+    const HeadPreparation& preparation = job_.preparation;
+    const int number = warp_index() / warps_per_part;
+    const HeadPreparation::Part& part = preparation.parts[number];
+    const int head = number == fresh_query ? head_ : key_head_;
+    const FreshRow row = {part, head, kept(part.fresh.row(sequence_, head, 0)),
+                          shared_.fresh[number]};
+    const int angles = part.rotates ? angles_of(preparation, sequence_, position, 0) : -1;
+    const int size = kept(part.size);
+    int index = thread_index() % step;
+    const auto [elements, entries] = pair_at(preparation.rotation, size, angles, index);
+    Pair pair = {{kept(elements[0]), kept(elements[1])}, {kept(entries[0]), kept(entries[1])}};
+    wait_holding_next_kernel();
+    const float factor = row.norm_factor();
+    MI_NO_UNROLL
+    while (2 * index < size) {
+      row.write(preparation.rotation, pair, factor);
+      if (2 * step >= width) break;
+      pair = pair_at(preparation.rotation, size, angles, index += step);
     }
   }
 
-  /// By the last threads, so that these reads and those of the fresh rows overlap.
-  MI_DEVICE void read_masks(int first) const {
+  /// `bias` is the query's row of that mask.
+  MI_DEVICE void read_masks(int first, const float* bias) const {
     const int index = thread_index() - (threads - round);
     if (index < 0) return;
     const int key = first + index;
     const Rows<const uint8_t>& visible = job_.visible;
-    const bool is_hidden = key < query_.begin || key >= query_.end ||
-                           (visible.data != nullptr &&
-                            !visible.row(sequence_, head_, 0)[key * visible.element_stride]);
-    float term[] = {0};
-    apply_masks(job_, query_, key, term);
-    shared_.masks[index] = {term[0], is_hidden};
-  }
-
-  MI_DEVICE Floats fresh_quad(FreshPart part, int quad, int size) const {
-    return column(quad) < size ? load<4>(shared_.fresh[part] + column(quad)) : Floats{};
+    bool is_hidden = key < query_.begin || key >= query_.end;
+    float term[] = {is_hidden ? -INFINITY : 0};
+    if (visible.data == nullptr && job_.padding.entries.data == nullptr) {
+      if (!is_hidden && job_.bias.data != nullptr) term[0] = bias[key * job_.bias.element_stride];
+    } else if (!is_hidden) {
+      is_hidden = visible.data != nullptr &&
+                  visible.row(sequence_, head_, 0)[key * visible.element_stride] == 0;
+      apply_masks(job_, query_, key, term);
+    }
+    shared_.masks[index] = {term[0], is_hidden ? 1 : 0};
   }
 
   MI_DEVICE void add_keys(int first) {
     float scores[keys_per_team] = {};
     MI_UNROLL
     for (int quad = 0; quad < quads; ++quad) {
-      const Floats q = fresh_quad(fresh_query, quad, job_.key_size);
-      const Floats key = fresh_quad(fresh_key, quad, job_.key_size);
-      const Floats value = fresh_quad(fresh_value, quad, job_.value_size);
+      const Floats q = load<4>(shared_.fresh[fresh_query] + column(quad));
       MI_UNROLL
       for (int i = 0; i < keys_per_team; ++i) {
-        const bool is_fresh = first + i * teams + team() == place_;
-        const Floats k = is_fresh ? key : keys_[i][quad];
-        if (is_fresh) values_[i][quad] = value;
+        if (first + i * teams + team() == place_) {
+          keys_[i][quad] = load<4>(shared_.fresh[fresh_key] + column(quad));
+          values_[i][quad] = load<4>(shared_.fresh[fresh_value] + column(quad));
+        }
+        const Floats& k = keys_[i][quad];
         scores[i] += q.at[0] * k.at[0] + q.at[1] * k.at[1] + q.at[2] * k.at[2] + q.at[3] * k.at[3];
       }
     }
@@ -163,7 +193,7 @@ class Decoding {
     if (job_.softcap > 0) {
       MI_UNROLL
       for (float& score : scores) {
-        score = job_.softcap * tanhf(score / job_.softcap);
+        score = capped(score, job_.softcap);
       }
     }
     float highest = highest_;
@@ -198,7 +228,7 @@ class Decoding {
     }
   }
 
-  MI_DEVICE QueryPart join_warps(float sink) {
+  MI_DEVICE QueryPart join_warps() {
     MI_UNROLL
     for (int mask = team_size; mask < warp_size; mask *= 2) {
       total_ += shuffle_xor(total_, mask);
@@ -215,6 +245,7 @@ class Decoding {
     }
     if (lane_index() == 0) shared_.summaries[warp_index()] = {highest_, total_};
     sync_block();
+    const float sink = block_x() == 0 ? sink_of(job_, head_) : -INFINITY;
     QueryPart result = {sink, weight_of(sink, sink)};
     if (4 * thread_index() >= job_.value_size) return result;
     QueryPart parts[warps];

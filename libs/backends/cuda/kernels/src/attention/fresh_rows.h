@@ -36,45 +36,67 @@ MI_DEVICE int fresh_place(const HeadPreparation& job, const HeadPreparation::Par
   return -1;
 }
 
-MI_DEVICE void write_fresh(const HeadPreparation& job, const HeadPreparation::Part& part, int head,
-                           int angles, const float* x, float* y) {
-  const auto biased = [&](int i) {
-    return part.bias != nullptr ? x[i] + part.bias[head * part.size + i] : x[i];
-  };
-  float factor = 1;
-  if (part.norm_scale != nullptr) {
+/// Two elements of a row that RoPE turns together, or two neighbours that it leaves.
+struct Pair {
+  int32_t elements[2];
+  /// Of each in the tables. They are negative if it is not turned.
+  int32_t entries[2];
+};
+
+MI_DEVICE Pair pair_at(const HeadPreparation::Rotation& rotation, int size, int angles,
+                       int number) {
+  if (angles < 0 || number >= rotation.pairs)
+    return {{2 * number, lesser(2 * number + 1, size - 1)}, {-1, -1}};
+  const int first = rotation.is_interleaved ? 2 * number : number;
+  const int second = first + (rotation.is_interleaved ? 1 : rotation.pairs);
+  if (rotation.has_wide_tables) return {{first, second}, {angles + first, angles + second}};
+  return {{first, second}, {angles + number, angles + number}};
+}
+
+/// The fresh row `x` of a head, on its way to `y`.
+struct FreshRow {
+  MI_DEVICE float biased(float element, int index) const {
+    return part.bias != nullptr ? element + part.bias[head * part.size + index] : element;
+  }
+
+  /// Of its RMSNorm, if it has one. A whole warp calls it.
+  MI_DEVICE float norm_factor() const {
+    if (part.norm_scale == nullptr) return 1;
     float squares = 0;
     MI_NO_UNROLL
     for (int i = lane_index(); i < part.size; i += warp_size) {
-      squares += biased(i) * biased(i);
+      squares += biased(x[i], i) * biased(x[i], i);
     }
-    factor = 1 / sqrtf(sum_of_lanes(squares) / part.size + part.norm_epsilon);
+    return 1 / sqrtf(sum_of_lanes(squares) / part.size + part.norm_epsilon);
   }
-  const auto element = [&](int i) {
-    return part.norm_scale != nullptr ? biased(i) * factor * part.norm_scale[i] : biased(i);
-  };
 
-  // A lane takes two elements at a time, also where they are not turned.
-  const HeadPreparation::Rotation& rotation = job.rotation;
-  const int turned = angles >= 0 ? rotation.pairs : 0;
-  MI_NO_UNROLL
-  for (int pair = lane_index(); 2 * pair < part.size; pair += warp_size) {
-    const bool is_apart = pair < turned && !rotation.is_interleaved;
-    const int first = is_apart ? pair : 2 * pair;
-    const int second = is_apart ? pair + turned : lesser(first + 1, part.size - 1);
+  MI_DEVICE void write(const HeadPreparation::Rotation& rotation, const Pair& pair,
+                       float factor) const {
+    const bool is_turned = pair.entries[0] >= 0;
+    float values[2];
     float cosines[2];
     float sines[2];
     MI_UNROLL
     for (int i = 0; i < 2; ++i) {
-      const int entry = angles + (!rotation.has_wide_tables ? pair : i == 0 ? first : second);
-      cosines[i] = pair < turned ? rotation.cosines[entry] : 1;
-      sines[i] = pair < turned ? rotation.sines[entry] : 0;
+      values[i] = x[pair.elements[i]];
+      cosines[i] = is_turned ? rotation.cosines[pair.entries[i]] : 1;
+      sines[i] = is_turned ? rotation.sines[pair.entries[i]] : 0;
     }
-    const float real = element(first);
-    const float imaginary = element(second);
-    y[first] = pair < turned ? cosines[0] * real - sines[0] * imaginary : real;
-    y[second] = pair < turned ? sines[1] * real + cosines[1] * imaginary : imaginary;
+    MI_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      values[i] = biased(values[i], pair.elements[i]);
+      if (part.norm_scale != nullptr)
+        values[i] = values[i] * factor * part.norm_scale[pair.elements[i]];
+    }
+    const auto [real, imaginary] = values;
+    y[pair.elements[0]] = is_turned ? cosines[0] * real - sines[0] * imaginary : real;
+    y[pair.elements[1]] = is_turned ? sines[1] * real + cosines[1] * imaginary : imaginary;
   }
-}
+
+  const HeadPreparation::Part& part;
+  int head;
+  const float* x;
+  float* y;
+};
 
 }  // namespace mi::cuda

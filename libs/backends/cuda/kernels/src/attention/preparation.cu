@@ -35,7 +35,12 @@ MI_DEVICE void prepare_heads(const PreparationJob& job) {
     const int token = row - place;
     if (token >= 0 && token < part->fresh_count) {
       const int angles = part->rotates ? angles_of(job, number, sequence.first_query, token) : -1;
-      write_fresh(job, *part, head, angles, part->fresh.row(number, head, token), y);
+      const FreshRow fresh = {*part, head, part->fresh.row(number, head, token), y};
+      const float factor = fresh.norm_factor();
+      MI_NO_UNROLL
+      for (int pair = lane_index(); 2 * pair < part->size; pair += warp_size) {
+        fresh.write(job.rotation, pair_at(job.rotation, part->size, angles, pair), factor);
+      }
       continue;
     }
     for (int i = lane_index(); i < part->size; i += warp_size) {
