@@ -1,6 +1,6 @@
 #include "host/graph_nodes.h"
 
-#include <cstdlib>
+#include <algorithm>
 #include <cstring>
 
 #include "mi/cuda/transfers.h"
@@ -12,8 +12,7 @@ using device::Command;
 using device::Transfer;
 
 /// The copy engines are faster for more.
-const int64_t most_launched_bytes =
-    getenv("LAB_COPY_BYTES") ? atol(getenv("LAB_COPY_BYTES")) : 1 << 20;
+constexpr int64_t most_launched_bytes = 1 << 20;
 
 bool is_small_transfer(const Command& command) {
   const Transfer& transfer = command.transfer;

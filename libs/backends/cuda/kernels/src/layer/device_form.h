@@ -109,7 +109,7 @@ MI_DEVICE void wait_for_copies() {
 #endif
 }
 
-// The next kernel may start only after the wait, so that at most two share the chip.
+// The next kernel starts only after the wait, so that waiting blocks do not crowd the chip.
 MI_DEVICE void wait_for_previous_kernel() {
   wait_holding_next_kernel();
   let_next_kernel_start();

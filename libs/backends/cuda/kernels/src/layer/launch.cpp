@@ -1,7 +1,6 @@
 #include "mi/cuda/launcher.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace mi::cuda {
 namespace {
@@ -29,8 +28,7 @@ cudaError_t allow_shared_memory(const void* kernel, int bytes) {
 cudaError_t launch_on(cudaStream_t stream, const void* kernel, int threads, const Launch& how,
                       const void* job) {
   if (const cudaError_t error = allow_shared_memory(kernel, how.shared_bytes)) return error;
-  static const char* const lab_carve = getenv("LAB_CARVE");
-  if (lab_carve != nullptr ? atoi(lab_carve) != 0 : how.prefers_shared_memory) {
+  if (how.prefers_shared_memory) {
     if (const cudaError_t error = cudaFuncSetAttribute(
             kernel, cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared))
       return error;

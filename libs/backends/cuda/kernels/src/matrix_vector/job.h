@@ -90,7 +90,6 @@ struct VectorJob {
   int32_t stages;
   /// Beyond those of the ring, into the L2 cache.
   int32_t prefetched_stages;
-  int32_t lab_trigger;
   Shared shared;
   bool has_gate;
   bool has_bfloat16_scales;

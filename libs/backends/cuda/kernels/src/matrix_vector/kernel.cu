@@ -108,7 +108,7 @@ class Ending {
 
 template <Weights weights, int rows>
 MI_DEVICE void multiply_vector(const BatchedVectorJob& job) {
-  if (job.lab_trigger == 0) let_next_kernel_start();
+  let_next_kernel_start();
   prefetch_job<VectorJob>(job);
   const auto [a_offset, b_offset, c_offset, first_channel] = offsets_at(job.batch, block_y());
   const int row_count = rows == 1 ? 1 : job.rows_per_block;
@@ -126,10 +126,8 @@ MI_DEVICE void multiply_vector(const BatchedVectorJob& job) {
     inputs.fetch(row);
   }
   commit_copies();
-  if (job.lab_trigger == 1) let_next_kernel_start();
   ending.read_residual();
   wait_for_copies<0>();
-  if (job.lab_trigger == 2) let_next_kernel_start();
   MI_NO_UNROLL
   for (int row = 0; row < row_count; ++row) {
     inputs.prepare<weights == Weights::bfloat16>(row);

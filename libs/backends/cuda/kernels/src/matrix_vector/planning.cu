@@ -1,23 +1,17 @@
 // Divides a matrix-vector product among blocks, and lays out their shared memory.
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "matrix_vector/job.h"
 
 namespace mi::cuda {
 namespace {
 
-int lab(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
-
 constexpr int most_blocks_along_y = 65535;
 /// With more terms for each thread, rounding could add up to 1e-4 of their sizes.
 constexpr int64_t deepest_product = 32768;
 /// What all blocks together ask the L2 cache for before they wait, beside their rings.
-const int64_t prefetched_bytes = lab("LAB_MV_L2", 8) << 20;
-const int lab_trigger = lab("LAB_MV_TRIGGER", 0);
-const int lab_stages = lab("LAB_MV_DEEP", 1);
-const int lab_halves = lab("LAB_MV_HALVES", 1);
+constexpr int64_t prefetched_bytes = 8 << 20;
 
 Weights weights_of(const Product& product) {
   switch (product.format) {
@@ -96,7 +90,6 @@ BatchedVectorJob describe(const VectorProduct& vector) {
   job.has_bfloat16_scales = product.blocks.has_bfloat16_scales;
   job.has_constant_weights = vector.has_constant_weights;
   job.batch = product.batch;
-  job.lab_trigger = lab_trigger;
   return job;
 }
 
@@ -149,12 +142,12 @@ void launch_matrix_vector(const VectorProduct& vector, int multiprocessors, int6
   // Rows that do not fit together have blocks of their own, which share B in the L2 cache.
   job.rows_per_block = product.m();
   if (!fits(VectorJob::fewest_stages)) job.rows_per_block = 1;
-  job.stages =
-      lab_stages && fits(most_stages(weights)) ? most_stages(weights) : VectorJob::fewest_stages;
+  job.stages = fits(most_stages(weights)) ? most_stages(weights) : VectorJob::fewest_stages;
   const int row_blocks = product.m() / job.rows_per_block;
   const int most_blocks = greater(multiprocessors / (row_blocks * product.batch.count), 1);
 
-  job.log_quads = lab_halves && 2 * ceil_div(job.n, VectorJob::widest_group) <= most_blocks ? 1 : 2;
+  // A narrow matrix has groups of half a panel, so that more multiprocessors share it.
+  job.log_quads = 2 * ceil_div(job.n, VectorJob::widest_group) <= most_blocks ? 1 : 2;
   job.groups = ceil_div(job.n, 4 << job.log_quads);
   job.sweep = VectorJob::threads / (job.has_gate ? 2 : 1) >> job.log_quads;
   job.sweeps = ceil_div(job.word_rows, job.sweep);
