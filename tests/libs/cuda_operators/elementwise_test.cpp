@@ -104,5 +104,13 @@ TEST_F(Elementwise, QuantisingHasAScaleForATensorAnAxisOrABlock) {
   check(op_with_outputs(3, "DynamicQuantizeLinear", {noise({7, 50})}));
 }
 
+TEST_F(Elementwise, ATransposeJoinsAChainOnlyIfItMovesNothing) {
+  const auto turned = [&](const Shape& shape) {
+    return op("Transpose", {op("Cos", {noise(shape)})}, {{"perm", Ints{1, 0, 2}}});
+  };
+  EXPECT_EQ(check(turned({6, 1, 1})), 1);
+  EXPECT_EQ(check(turned({6, 6, 1})), 2);
+}
+
 }  // namespace
 }  // namespace mi::testing

@@ -20,6 +20,14 @@ Value refusal(Expression& expression, Status reason) {
   return expression.constant(0, DataType::float32);
 }
 
+/// With one long axis, nothing moves. That is so for RoPE's cosines and sines of one token.
+Value transposed_vector(const Node& node, Expression& expression) {
+  const Operand& x = node.input(0);
+  if (std::ranges::count(x.shape(), 1) + 1 < x.rank())
+    return refusal(expression, unsupported("it moves elements"));
+  return expression.input(x, expression.shape().strides());
+}
+
 // Arithmetic and logic.
 
 template <Operation operation>
@@ -337,6 +345,7 @@ constexpr Formula formulas[] = {
     {"Cast", cast},
     {"CastLike", cast},
     {"Expand", first},
+    {"Transpose", transposed_vector},
     {"Dropout", dropout},
 
     {"Relu", of_x<relu>},
@@ -383,8 +392,9 @@ const Formula* formula_for(std::string_view op) {
 std::string operators_with_formulas() {
   std::string names;
   for (const Formula& formula : formulas) {
-    // A copy is quicker for an Expand that stands alone.
-    if (formula.value != first) names += fmt::format("{} ", formula.op);
+    // A copy is quicker for an Expand or a Transpose that stands alone.
+    if (formula.value != first && formula.value != transposed_vector)
+      names += fmt::format("{} ", formula.op);
   }
   return std::string(trim(names));
 }
