@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include "both_sides.h"
