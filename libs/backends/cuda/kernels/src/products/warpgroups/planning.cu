@@ -58,21 +58,43 @@ struct Layout {
   bool is_possible;
 };
 
-/// Of the multiprocessor that gets the most blocks.
+/// In cycles of a multiprocessor.
+struct Costs {
+  /// For one consumer's step: the tensor cores' time for each row, and the wait between two steps.
+  double product;
+  double between_steps;
+  /// Narrower instructions take as long as those of this many rows.
+  int fewest_rows = 48;
+  /// For 128 bytes from the L2 cache.
+  double copy = 3.2;
+  double finish = 300;
+  double finish_of_row = 12;
+  double meeting = 800;
+  double meeting_of_block = 80;
+  /// A block that fills its multiprocessor cannot start beside the kernel before it.
+  double late_start = 2000;
+};
+
+constexpr Costs float32_costs = {6.6, 260};
+constexpr Costs bfloat16_costs = {2.2, 120};
+
+/// Of the multiprocessor that gets the most tiles. Either its tensor cores or its copies are always
+/// busy, or each consumer goes through its tiles at its own pace.
 double estimate_cycles(const Product& product, const Layout& layout, int multiprocessors) {
   const Tile& tile = layout.tile;
   const bool is_float32 = product.format == Format::float32;
-  const double blocks = ceil_div(layout.tiles * layout.splits, multiprocessors);
-  const double product_cycles = greater(tile.rows, 48) * (is_float32 ? 6 : 2);
-  const double copy_cycles =
-      (tile.rows * (is_float32 || product.is_narrow.a ? 1 : 2) + tile.columns()) * 3.2;
-  const double step =
-      greater(greater(blocks * greater(product_cycles * tile.consumers * 1.2, copy_cycles),
-                      product_cycles + (is_float32 ? 250 : 120)),
-              0);
-  const double finish = 500 + tile.rows * tile.columns() / (tile.resident == 1 ? 8 : 16);
-  return step * layout.steps_per_split + blocks * finish +
-         (layout.splits > 1 ? 900 + 100 * layout.splits : 0);
+  const Costs& costs = is_float32 ? float32_costs : bfloat16_costs;
+  const int64_t tiles = ceil_div(layout.tiles * layout.splits, multiprocessors);
+  const double products = costs.product * greater(tile.rows, costs.fewest_rows);
+  const int copied_rows = tile.rows * (is_float32 || product.is_narrow.a ? 1 : 2) + tile.columns();
+  const double finish = costs.finish + costs.finish_of_row * tile.rows;
+  const double when_busy =
+      tiles * layout.steps_per_split * greater(products * tile.consumers, costs.copy * copied_rows);
+  const double at_own_pace = ceil_div(tiles, tile.resident) *
+                             (layout.steps_per_split * (products + costs.between_steps) + finish);
+  return greater(when_busy + finish * (tile.resident == 1 ? tiles : 1), at_own_pace) +
+         (layout.splits > 1 ? costs.meeting + costs.meeting_of_block * layout.splits : 0) +
+         (tile.resident == 1 ? costs.late_start : 0);
 }
 
 }  // namespace
