@@ -77,6 +77,21 @@ TEST_F(Narrowing, KeepsAResidualStreamInFloat32) {
   expect_close();
 }
 
+TEST_F(Narrowing, KeepsAMaskThatAProductAddsFinite) {
+  const ValueId x = b_.input({rows, width});
+  const auto scalar = [&](float value) { return b_.weight("", Tensor::scalar(value)); };
+  const ValueId mask = b_.op("Where", {b_.op("Greater", {x, scalar(2)}), scalar(0),
+                                       scalar(std::numeric_limits<float>::lowest())});
+  finish(b_.op("Softmax", {b_.op("Max", {b_.op("Add", {layer(x), mask}), scalar(-infinity)})}));
+  expect_close();
+}
+
+TEST_F(Narrowing, LeavesAnInputOfAProductAloneIfOtherArithmeticReadsIt) {
+  const ValueId shared = b_.op("Sin", {b_.input({rows, width})});
+  finish(b_.op("Max", {layer(shared), shared}));
+  EXPECT_EQ(stored_bytes(), (Ints{wide_bytes, wide_bytes, wide_bytes / 2, wide_bytes}));
+}
+
 TEST_F(Narrowing, ReachesAttentionThatReadsItsHeadsFromOneProduct) {
   const auto reshaped = [&](ValueId x, const Tensor& shape) {
     return b_.op("Reshape", {x, b_.weight("", shape)});

@@ -199,6 +199,21 @@ TEST_F(DeviceState, ATokenIsTurnedCachedAndAttendsInOneLaunch) {
   }
 }
 
+TEST_F(DeviceState, AMaskThatIsWorkedOutFromTheCachesLengthFollowsIt) {
+  const std::vector pasts{add_past("past_keys"), add_past("past_values")};
+  const ValueId x = b_.input({Dim::symbol("batch"), heads, 1, size_});
+  const ValueId keys = b_.named("keys", "Concat", {pasts[0], x}, {{"axis", 2}});
+  const ValueId values = b_.named("values", "Concat", {pasts[1], x}, {{"axis", 2}});
+  const auto number = [&](int64_t value) { return b_.weight("", Tensor::scalar(value)); };
+  const ValueId past = b_.op("Gather", {b_.op("Shape", {pasts[0]}), number(2)});
+  const ValueId distances = b_.op("Range", {b_.op("Neg", {past}), number(1), number(1)});
+  const ValueId mask = b_.op("Cast", {distances}, {{"to", 1}});
+  must(b_.graph.set_outputs({keys, values, b_.op("FusedAttention", {x, keys, values, mask})}));
+  mark_as_rewritten(b_.graph);
+  start();
+  decode(10);
+}
+
 TEST_F(DeviceState, ASecondSequenceTakesOverThePlanOfTheFirst) {
   spell_layer(1, false);
   start();

@@ -61,7 +61,13 @@ bool take_needs(DeviceStep& step, Needs needs) {
 /// Gives a step its new lengths. False if that is not all that changes.
 bool follow_growth(const DeviceStep& step, DevicePlan& plan) {
   const auto [lengths, sizes] = step.method.growth(step.nodes);
-  if (step.needs_lowering || sizes != step.growth.sizes) return false;
+  // What binding works out, such as a mask, reaches the tables only through a lowering.
+  const auto is_worked_out = [&](uint32_t index) {
+    return plan.elements[index].home == Home::tables;
+  };
+  if (step.needs_lowering || sizes != step.growth.sizes ||
+      std::ranges::any_of(step.needs.reads, is_worked_out))
+    return false;
   std::memcpy(plan.host_tables.data() + step.tables.front().offset, &lengths, sizeof(lengths));
   plan.has_new_tables = true;
   return true;

@@ -63,12 +63,18 @@ struct Elements {
 
 /// What a lowering has asked for in its trial.
 struct Needs {
+  /// The operands of `device::Step::multiplies_in_bfloat16`.
+  struct Product {
+    uint32_t input;
+    std::optional<uint32_t> residual;
+  };
+
   /// Each is an `Operand::elements`. Weights are not among them.
   std::vector<uint32_t> reads;
   std::vector<uint32_t> writes;
   /// Those of them that it cannot take narrow.
   std::vector<uint32_t> wide;
-  bool rounds_to_bfloat16 = false;
+  std::optional<Product> product;
   int64_t scratch = 0;
   std::vector<int64_t> tables;
   int launches = 0;

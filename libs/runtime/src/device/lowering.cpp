@@ -85,7 +85,9 @@ class Trial final : public PlannedStep {
                   Bytes /*parameters*/) override {
     ++needs.launches;
   }
-  void rounds_to_bfloat16() override { needs.rounds_to_bfloat16 = true; }
+  void multiplies_in_bfloat16(const Operand& input, const Operand& residual) override {
+    needs.product = {input.elements, residual ? std::optional(residual.elements) : std::nullopt};
+  }
   void copy(void* /*destination*/, const void* /*source*/, int64_t /*bytes*/) override {}
   void zero(void* /*destination*/, int64_t /*bytes*/) override {}
 
@@ -160,7 +162,7 @@ class Lowering final : public PlannedStep {
     step_.commands.push_back(
         {.kernel = kernel, .shape = shape, .parameters = {parameters.begin(), parameters.end()}});
   }
-  void rounds_to_bfloat16() override {}
+  void multiplies_in_bfloat16(const Operand& /*input*/, const Operand& /*residual*/) override {}
   void copy(void* destination, const void* source, int64_t bytes) override {
     if (bytes > 0) step_.commands.push_back({Command::Kind::copy, {destination, source, bytes}});
   }

@@ -30,18 +30,35 @@ std::vector<bool> find_candidates(const DevicePlan& plan) {
   return is_candidate;
 }
 
+/// By `Operand::elements`: whether a step that is no product in bfloat16 reads them.
+std::vector<bool> find_reads_of_other_steps(const DevicePlan& plan) {
+  std::vector<bool> is_read(plan.elements.size());
+  for (const DeviceStep& step : plan.steps) {
+    if (step.needs.product) continue;
+    for (const uint32_t index : step.needs.reads) {
+      is_read[index] = true;
+    }
+  }
+  return is_read;
+}
+
 }  // namespace
 
 bool choose_narrow_elements(DevicePlan& plan) {
   const std::vector<bool> is_candidate = find_candidates(plan);
+  const auto narrow = [&](uint32_t index) {
+    if (!is_candidate[index]) return;
+    Elements& elements = plan.elements[index];
+    elements.is_narrow = true;
+    elements.slot.size = elements.byte_size();
+  };
+  const std::vector<bool> has_other_reader = find_reads_of_other_steps(plan);
   for (const DeviceStep& step : plan.steps) {
-    if (!step.needs.rounds_to_bfloat16) continue;
-    for_each_operand(step, [&](uint32_t index) {
-      if (!is_candidate[index]) return;
-      Elements& elements = plan.elements[index];
-      elements.is_narrow = true;
-      elements.slot.size = elements.byte_size();
-    });
+    if (!step.needs.product) continue;
+    const auto [input, residual] = *step.needs.product;
+    if (!has_other_reader[input]) narrow(input);
+    if (!residual || plan.elements[*residual].is_narrow)
+      std::ranges::for_each(step.needs.writes, narrow);
   }
   for (DeviceStep& step : plan.steps) {
     for_each_operand(step,

@@ -95,7 +95,7 @@ Arrays arrays_of(const Node& node) {
   };
   const bool is_weight_only = may_keep_float_input(node) && is_float(node.input(residual)) &&
                               is_float(node.output()) && !quantization_of(node.attributes(), "sum");
-  return {&node.input(weight), &node.input(x), &node.output(), &node.input(residual),
+  return {node.input(weight), node.input(x), node.output(), node.input(residual),
           is_weight_only || node.attributes().flag("int8_activations")};
 }
 
@@ -122,7 +122,7 @@ Status lower_channels_first(Step& step) {
   MI_ASSIGN(Product product, describe_layer(step, convolution));
   product.a_strides = image_strides(product.window.input_pixels(), product.channels, false);
   Arrays arrays = arrays_of(convolution);
-  arrays.a = &step.node().input(0);
+  arrays.a = step.node().input(0);
   arrays.replaces_copy_of_a = true;
   if (product.batch.count == 1 && multiply_on_warpgroups(step, product, arrays)) return {};
   return unsupported("only the warpgroups' product transposes its input");

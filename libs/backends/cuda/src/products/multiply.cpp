@@ -80,7 +80,7 @@ Meeting meeting_for(Step& step, Meeting::Sizes sizes) {
 void multiply(Step& step, Product product, const Operand& b) {
   const device::Properties& chip = step.device();
   if (chip.prefers_library && multiply_on_cublas(step, product, b)) return;
-  if (multiply_on_warpgroups(step, product, {&b})) return;
+  if (multiply_on_warpgroups(step, product, {b})) return;
   product.b = step.read(b);
   const Tiling tiling = choose_tiling(product, chip.multiprocessors, chip.shared_bytes);
   launch_product(product, tiling, meeting_for(step, meeting_sizes(product, tiling)),

@@ -23,12 +23,12 @@ Meeting meeting_for(Step& step, Meeting::Sizes sizes);
 /// Adds the commands for a product that lacks only its `b`: our kernel, or cuBLAS.
 void multiply(Step& step, Product product, const Operand& b);
 
-/// The operands of a product. Where one is null, the product has its address already.
+/// The operands of a product. Without `a`, the product has all addresses but B's already.
 struct Arrays {
-  const Operand* b;
-  const Operand* a = nullptr;
-  const Operand* c = nullptr;
-  const Operand* residual = nullptr;
+  Operand b;
+  Operand a = {};
+  Operand c = {};
+  Operand residual = {};
   /// Whether integer weights, and a float A, may be rounded to bfloat16.
   bool may_round = false;
   /// Whether the step has taken over a node that copies A.

@@ -57,8 +57,8 @@ std::optional<Route> route_for(const Product& product, const Arrays& arrays) {
   route.packs_b = seen.channels != product.channels || !warpgroups::can_read_b(product);
   if (route.packs_b) seen.b_layout = Product::Layout::panels(seen.k() / seen.per_word());
   route.keeps_b =
-      arrays.b->is_weight && (!has_integers || seen.k() * seen.n <= most_weights_kept_expanded);
-  seen.has_constant_b = route.packs_b ? route.keeps_b : arrays.b->is_weight;
+      arrays.b.is_weight && (!has_integers || seen.k() * seen.n <= most_weights_kept_expanded);
+  seen.has_constant_b = route.packs_b ? route.keeps_b : arrays.b.is_weight;
 
   const bool copies_b = route.packs_b && !route.keeps_b;
   const int64_t largest_copy = std::max(seen.k() * round_up(seen.n, 16),
@@ -73,30 +73,31 @@ std::optional<Route> route_for(const Product& product, const Arrays& arrays) {
   return route;
 }
 
-/// Offers those of a bfloat16 product to be narrow.
+/// Those of a bfloat16 product may be narrow.
 void find_arrays(Step& step, const Arrays& arrays, Route& route) {
   Product& product = route.product;
-  const bool rounds = product.format == Format::bfloat16;
-  if (rounds) step.rounds_to_bfloat16();
-  const auto read = [&](const Operand& input, bool may_be_narrow, bool& is_narrow) -> const void* {
-    if (!may_be_narrow) return step.read(input);
-    const device::Floats floats = step.read_floats(input);
-    is_narrow = floats.is_narrow;
-    return floats.data;
-  };
-  if (arrays.a != nullptr) {
-    Product narrow = product;
-    narrow.is_narrow.a = true;
-    product.a = read(*arrays.a, rounds && !route.pads_a && warpgroups::can_read_a(narrow),
-                     product.is_narrow.a);
+  if (product.format != Format::bfloat16) {
+    product.a = step.read(arrays.a);
+    product.c = step.write(arrays.c);
+    product.residual = step.read(arrays.residual);
+    return;
   }
-  if (arrays.residual != nullptr)
-    product.residual = read(*arrays.residual, rounds, product.is_narrow.residual);
-  if (arrays.c == nullptr) return;
-  const device::Floats c =
-      rounds ? step.write_floats(*arrays.c) : device::Floats{step.write(*arrays.c)};
+  step.multiplies_in_bfloat16(arrays.a, arrays.residual);
+  const device::Floats c = step.write_floats(arrays.c);
+  const device::Floats residual = step.read_floats(arrays.residual);
   product.c = c.data;
-  product.is_narrow.c = c.is_narrow;
+  product.residual = residual.data;
+  product.is_narrow = {true, c.is_narrow, residual.is_narrow};
+  if (route.pads_a) {
+    product.a = step.read(arrays.a);
+  } else if (warpgroups::can_read_a(product)) {
+    const device::Floats a = step.read_floats(arrays.a);
+    product.a = a.data;
+    product.is_narrow.a = a.is_narrow;
+  } else {
+    product.a = step.read(arrays.a);
+    product.is_narrow.a = false;
+  }
 }
 
 const void* packed_b(Step& step, Product product, const Route& route, const Operand& b) {
@@ -125,14 +126,14 @@ bool multiply_on_warpgroups(Step& step, Product product, const Arrays& arrays) {
   if (chip.prefers_library || !warpgroups::run_on(chip.architecture)) return false;
   std::optional<Route> route = route_for(product, arrays);
   if (!route) return false;
-  find_arrays(step, arrays, *route);
+  if (arrays.a) find_arrays(step, arrays, *route);
   Product& seen = route->product;
   if (route->pads_a) {
     product.a = seen.a;
     seen.a = step.scratch<uint32_t>(int64_t{seen.images} * seen.a_strides.image / seen.per_word());
     warpgroups::launch_padding_of_a(product, seen, StepLauncher(step));
   }
-  seen.b = route->packs_b ? packed_b(step, product, *route, *arrays.b) : step.read(*arrays.b);
+  seen.b = route->packs_b ? packed_b(step, product, *route, arrays.b) : step.read(arrays.b);
   warpgroups::launch_product(seen, warpgroups::choose_plan(seen, chip.multiprocessors),
                              chip.multiprocessors, StepLauncher(step));
   return true;

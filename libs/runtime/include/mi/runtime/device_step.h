@@ -169,14 +169,15 @@ class Step {
     return static_cast<T*>(address(output, true));
   }
 
-  /// The same, for a kernel that takes a float32 operand in either form. Elements in the arena are
-  /// narrow if all steps ask for them this way, and one of those steps `rounds_to_bfloat16`.
-  /// Nothing is narrow in the first trial, and the lowering must not decline what turns out to be.
+  /// The same, for a kernel that takes a float32 operand in either form. Elements in the arena may
+  /// be narrow if all steps ask for them this way; `multiplies_in_bfloat16` says which are. Nothing
+  /// is narrow in the first trial, and the lowering must not decline what turns out to be.
   Floats read_floats(const Operand& input) { return floats(input, false); }
   Floats write_floats(const Operand& output) { return floats(output, true); }
 
-  /// Says that the step is a product in reduced precision.
-  virtual void rounds_to_bfloat16() = 0;
+  /// Says that the step is a product in reduced precision. Its input is narrow if only such steps
+  /// read it. Its output is narrow unless it adds a residual that is not, such as a mask.
+  virtual void multiplies_in_bfloat16(const Operand& input, const Operand& residual) = 0;
 
   /// Uninitialised memory for the commands of this step.
   template <class T>

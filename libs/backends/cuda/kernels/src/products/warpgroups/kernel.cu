@@ -30,6 +30,8 @@ MI_DEVICE void multiply_tiles([[maybe_unused]] const Job& job) {
     if constexpr (moves_registers) raise_registers<tile.resident == 1 ? 208 : 88>();
     Consumer<format, tile>(job).run();
   }
+#elif defined(__CUDA_ARCH__)
+  __trap();  // The driver has been made to compile the PTX of an older GPU.
 #endif
 }
 
