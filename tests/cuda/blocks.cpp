@@ -43,6 +43,7 @@ struct Thread {
   /// Null before it has had to wait.
   void* fiber;
   bool has_waited_for_previous;
+  bool has_met_cluster;
   int committed_groups;
   std::vector<Copy> copies;
 };
@@ -253,13 +254,15 @@ void fault(const char* what) {
 
 bool barrier(bool vote) { return wait_at(cluster.running->block->barrier, vote); }
 
-void cluster_barrier() { wait_at(cluster.barrier, false); }
+void cluster_barrier() {
+  wait_at(cluster.barrier, false);
+  cluster.running->has_met_cluster = true;
+}
 
 void* in_block_of_cluster(void* own, int block) {
   if (block < 0 || block >= position.grid.cluster) fault("the cluster has no such block");
   const Block& other = cluster.blocks[block];
-  if (other.threads[0].fiber == nullptr && &other != cluster.running->block)
-    fault("the other block may not have started");
+  if (!cluster.running->has_met_cluster) fault("the other block may not have started");
   if (other.barrier.living == 0) fault("the other block has ended");
   const auto offset = static_cast<char*>(own) - cluster.running->block->shared_memory;
   return other.shared_memory + offset;

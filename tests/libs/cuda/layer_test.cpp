@@ -7,6 +7,7 @@
 
 #include "device_array.h"
 #include "mi/core/split_mix.h"
+#include "mi/cuda/warpgroup_product.h"
 #include "probes.h"
 
 namespace mi::cuda::testing {
@@ -115,6 +116,16 @@ TEST(Layer, AsynchronousCopiesFillSharedMemoryAlsoPast48KB) {
   for (size_t i = 0; i < x.size(); ++i) {
     EXPECT_EQ(y[x.size() - 4 - i / 4 * 4 + i % 4], i < 4 ? 0 : x[i]);
   }
+}
+
+TEST(Layer, BlocksOfAClusterWriteToEachOthersSharedMemory) {
+  if (!warpgroups::run_on(architecture())) GTEST_SKIP() << "this GPU has no clusters";
+  std::vector<float> values = noise(4 * probe_threads * ring_blocks, 1);
+  const DeviceArray<float> x(values);
+  const DeviceArray<float> y(values.size());
+  launch_probe(Ring{x.data(), y.data()}, TestLauncher());
+  std::ranges::rotate(values, values.end() - 4 * probe_threads);
+  EXPECT_EQ(y.download(), values);
 }
 
 }  // namespace

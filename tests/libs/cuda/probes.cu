@@ -1,6 +1,6 @@
 #include "probes.h"
 
-#include "layer/matrix.h"
+#include "layer/hopper.h"
 
 namespace mi::cuda::testing {
 namespace {
@@ -60,6 +60,23 @@ MI_DEVICE void reverse(const Reversal& probe) {
   wait_for_copies<0>();
 }
 
+MI_DEVICE void pass_round([[maybe_unused]] const Ring& probe) {
+#ifdef MI_ON_HOPPER
+  float* const staged = shared_memory<float>() + 4 * thread_index();
+  float* const inbox = staged + 4 * probe_threads;
+  Gate& gate = *reinterpret_cast<Gate*>(shared_memory<float>() + 8 * probe_threads);
+  const int own = 4 * (block_x() * probe_threads + thread_index());
+  if (thread_index() == 0) set_up(gate, probe_threads);
+  probe.mistake == Mistake::no_barrier ? sync_block() : sync_cluster();
+  copy_async<16>(staged, probe.x + own);
+  arrive_when_copied(gate);
+  if (probe.mistake != Mistake::no_wait) wait_for_end_of_phase(gate, 0);
+  store_in_block(inbox, (block_x() + 1) % ring_blocks, load<4>(staged));
+  sync_cluster();
+  store(probe.y + own, load<4>(inbox));
+#endif
+}
+
 }  // namespace
 
 void launch_probe(const MatrixProbe& probe, const Launcher& launcher) {
@@ -72,6 +89,11 @@ void launch_probe(const LaneProbe& probe, const Launcher& launcher) {
 
 void launch_probe(const Reversal& probe, const Launcher& launcher) {
   launch<reverse, probe_threads>(launcher, {.shared_bytes = probe.shared_bytes}, probe);
+}
+
+void launch_probe(const Ring& probe, const Launcher& launcher) {
+  launch<pass_round, probe_threads>(launcher, {ring_blocks, 32 * probe_threads + 8, ring_blocks},
+                                    probe);
 }
 
 }  // namespace mi::cuda::testing

@@ -57,4 +57,17 @@ struct Reversal {
 
 void launch_probe(const Reversal& probe, const Launcher& launcher);
 
+inline constexpr int ring_blocks = 3;
+
+/// Each block of a cluster copies its `probe_threads` groups of four floats to shared memory
+/// through a gate, and hands them to the next block, which writes them. Needs Hopper.
+struct Ring {
+  const float* x;
+  float* y;
+  /// `no_wait` leaves out the gate, and `no_barrier` the wait for the other blocks to start.
+  Mistake mistake = Mistake::none;
+};
+
+void launch_probe(const Ring& probe, const Launcher& launcher);
+
 }  // namespace mi::cuda::testing

@@ -391,7 +391,6 @@ TEST_F(Products, HaveAtMostTwiceTheErrorOfTheCpuAtADepthOf4096) {
       ways.push_back(on_warps({tile_count - 1, 1}));
       for (const Way& way : ways) {
         const double ratio = error_of(result_of(product, way)) / cpu_error;
-        std::cout << "LAB ratio " << ratio << " " << way.name << "\n";
         EXPECT_LE(ratio, 2) << m << " rows, shifted by " << shift << ", " << way.name;
       }
     }

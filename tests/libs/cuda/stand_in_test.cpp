@@ -26,7 +26,7 @@ class StandIn : public ::testing::Test {
   }
 
   int64_t poisoned_results_of(Mistake mistake) const {
-    launch_probe({x.data(), y.data(), mistake}, TestLauncher());
+    launch_probe(Reversal{x.data(), y.data(), mistake}, TestLauncher());
     return poisoned_results();
   }
 
@@ -45,6 +45,16 @@ TEST_F(StandIn, CatchesACopyThatIsReadBeforeItIsWaitedFor) {
   EXPECT_GT(poisoned_results_of(Mistake::no_wait), 0);
 }
 
+TEST_F(StandIn, CatchesAGateOrAClusterThatIsNotWaitedFor) {
+  const std::vector<float> ones(ring_blocks * count, 1);
+  const DeviceArray<float> from(ones);
+  const DeviceArray<float> to(ones.size());
+  launch_probe(Ring{from.data(), to.data(), Mistake::no_wait}, TestLauncher());
+  EXPECT_NE(to.download(), ones);
+  EXPECT_DEATH(launch_probe(Ring{from.data(), to.data(), Mistake::no_barrier}, TestLauncher()),
+               "may not have started");
+}
+
 TEST_F(StandIn, CatchesAReadPastABuffer) {
   EXPECT_DEATH(poisoned_results_of(Mistake::read_past_end), "");
 }
@@ -61,7 +71,7 @@ TEST_F(StandIn, CatchesTheHostTouchingDeviceMemory) { EXPECT_DEATH(*x.data() = 0
 
 TEST_F(StandIn, CatchesAKernelThatReadsHostMemory) {
   const std::vector<float> on_host(count, 1);
-  EXPECT_DEATH(launch_probe({on_host.data(), y.data()}, TestLauncher()), "");
+  EXPECT_DEATH(launch_probe(Reversal{on_host.data(), y.data()}, TestLauncher()), "");
 }
 
 TEST_F(StandIn, CatchesAnAllocationOrAWaitDuringCapture) {
@@ -77,13 +87,13 @@ TEST_F(StandIn, CatchesAnAllocationOrAWaitDuringCapture) {
 
 TEST_F(StandIn, RefusesMoreSharedMemoryThanTheChipHas) {
   const StreamLauncher launcher(stream);
-  launch_probe({x.data(), y.data(), Mistake::none, 228 << 10}, launcher);
+  launch_probe(Reversal{x.data(), y.data(), Mistake::none, 228 << 10}, launcher);
   EXPECT_EQ(launcher.error(), cudaErrorInvalidValue);
 }
 
 TEST_F(StandIn, RunsAGraphOnlyWhenItsStreamIsWaitedFor) {
   ASSERT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), cudaSuccess);
-  launch_probe({x.data(), y.data()}, StreamLauncher(stream));
+  launch_probe(Reversal{x.data(), y.data()}, StreamLauncher(stream));
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t executable = nullptr;
   ASSERT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);

@@ -11,16 +11,11 @@
 namespace mi::cuda {
 namespace {
 
-bool is_float32(const Operand& operand) { return !operand || operand.dtype() == DataType::float32; }
-
 bool is_layer_of_few_rows(const Node& node) {
   const std::optional<Product::Format> format = layer_format(node);
   const Operand& y = node.output();
   if (!format || y.size() == 0 || y.size() > VectorProduct::most_rows * y.dim(-1)) return false;
-  if (!is_float32(node.input(layer::x)) || !is_float32(node.input(layer::residual)) ||
-      !is_float32(y))
-    return false;
-  return format != Product::Format::int8 || may_keep_float_input(node);
+  return format == Product::Format::int8 ? may_keep_float_input(node) : has_float_activations(node);
 }
 
 bool reads_after_first(const Node& node, const Operand& operand) {
@@ -112,11 +107,9 @@ Status lower_few_rows(Step& step) {
         .epsilon = norm.attributes().real("epsilon"),
         .subtracts_mean = subtracts_mean(norm)};
   }
-  const bool rounds_sums = vector.product.integers.rounding.scale != 0 ||
-                           (vector.gate && vector.gate->integers.rounding.scale != 0);
   const bool has_int8_groups =
       vector.product.format == Product::Format::int8 && vector.product.batch.count > 1;
-  if (rounds_sums || has_int8_groups || !suits_matrix_vector(vector, chip.shared_bytes))
+  if (has_int8_groups || !suits_matrix_vector(vector, chip.shared_bytes))
     return unsupported("it does not suit the matrix-vector kernel");
   launch_matrix_vector(vector, chip.multiprocessors, chip.shared_bytes, StepLauncher(step));
   return {};

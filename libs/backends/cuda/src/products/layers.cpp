@@ -90,13 +90,8 @@ void quantize_input(Step& step, Product& product) {
 }
 
 Arrays arrays_of(const Node& node) {
-  const auto is_float = [](const Operand& operand) {
-    return !operand || operand.dtype() == DataType::float32;
-  };
-  const bool is_weight_only = may_keep_float_input(node) && is_float(node.input(residual)) &&
-                              is_float(node.output()) && !quantization_of(node.attributes(), "sum");
   return {node.input(weight), node.input(x), node.output(), node.input(residual),
-          is_weight_only || node.attributes().flag("int8_activations")};
+          may_keep_float_input(node) || node.attributes().flag("int8_activations")};
 }
 
 Status lower_layer(Step& step) {
@@ -170,10 +165,17 @@ Result<Product> describe_layer(Step& step, const Node& node) {
   return product;
 }
 
+bool has_float_activations(const Node& node) {
+  return std::ranges::all_of(
+      std::array{node.input(x), node.input(residual), node.output()},
+      [](const Operand& operand) { return !operand || operand.dtype() == DataType::float32; });
+}
+
 bool may_keep_float_input(const Node& node) {
-  return layer_format(node) == Format::int8 && node.input(x).dtype() == DataType::float32 &&
-         !quantization_of(node.attributes(), "input") &&
-         node.attributes().text("scaling") != "tensor";
+  const Attributes& attributes = node.attributes();
+  return layer_format(node) == Format::int8 && has_float_activations(node) &&
+         !quantization_of(attributes, "input") && !quantization_of(attributes, "sum") &&
+         attributes.text("scaling") != "tensor";
 }
 
 }  // namespace mi::cuda

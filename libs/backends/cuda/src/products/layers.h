@@ -22,6 +22,9 @@ Result<Product> describe_layer(Step& step, const Node& node);
 /// 2 for a transposition of images to channels-last and the convolution that alone reads it, or 0.
 size_t match_channels_first(Row row);
 
+/// Whether its input, residual and output are float32.
+bool has_float_activations(const Node& node);
+
 /// Whether it is an int8 layer whose float input need not be quantised, because the model leaves
 /// the scale of that to us.
 bool may_keep_float_input(const Node& node);

@@ -23,13 +23,6 @@ Weights weights_of(const Product& product) {
   }
 }
 
-/// Whether an array's address, and its offset in each product of the batch, suit quads.
-bool starts_at_quads(const Product& product, int array, const void* data) {
-  return reinterpret_cast<uintptr_t>(data) % 16 == 0 &&
-         std::all_of(product.batch.axes, product.batch.axes + product.batch.rank,
-                     [&](const auto& axis) { return axis.strides[array] % 4 == 0; });
-}
-
 /// The offset of a row of A, in a window of one tap.
 int32_t input_row(const Product& product, int64_t row) {
   int64_t pixel = 0;
@@ -66,7 +59,7 @@ BatchedVectorJob describe(const VectorProduct& vector) {
   job.panel_stride = static_cast<int32_t>(product.b_layout.panel);
   job.word_row_stride = product.b_layout.row;
   job.is_a_aligned =
-      product.channels % greater(terms, 4) == 0 && starts_at_quads(product, 0, product.a);
+      product.channels % greater(terms, 4) == 0 && product.starts_aligned(0, product.a, 4);
   const int32_t pixels = product.window.output_pixels();
   for (int row = 0; row < product.m(); ++row) {
     job.a_rows[row] = input_row(product, row);
@@ -117,7 +110,7 @@ bool suits_matrix_vector(const VectorProduct& vector, int64_t shared_bytes) {
   };
   const bool has_chunks =
       layout.is_packed || (layout.column == 1 && (layout.row | product.n) % 4 == 0 &&
-                           starts_at_quads(product, 1, product.b));
+                           product.starts_aligned(1, product.b, 4));
   if (product.m() > VectorProduct::most_rows || product.k() > deepest_product || !has_chunks ||
       product.a_strides.channel != 1 || product.batch.count > most_blocks_along_y ||
       !std::all_of(product.window.axes.begin(), product.window.axes.end(), is_point))

@@ -37,9 +37,6 @@ struct ProductJob : Product {
 
 ProductJob job_of(const Product& product);
 
-/// Whether an array's offset in each product of the batch is a multiple of `elements`.
-bool has_aligned_batch(const Product& product, int array, int elements);
-
 /// Of one product of a batch.
 struct BatchOffsets {
   int32_t a;

@@ -14,11 +14,6 @@ constexpr int64_t most_splits_for_speed = 32;
 /// Writing a part, the atomic addition, and the first read of the parts.
 constexpr int64_t meeting_cycles = 2500;
 
-/// Whether an array's address, and its offset in each product of the batch, suit vectors.
-bool starts_aligned(const Product& product, int array, const void* data, int elements) {
-  return reinterpret_cast<uintptr_t>(data) % 16 == 0 && has_aligned_batch(product, array, elements);
-}
-
 bool are_aligned(const Product::Strides& strides, int32_t channels, int elements) {
   return strides.channel == 1 && (strides.image | strides.pixel | channels) % elements == 0;
 }
@@ -26,7 +21,7 @@ bool are_aligned(const Product::Strides& strides, int32_t channels, int elements
 bool is_b_aligned(const Product& product) {
   const Product::Layout& layout = product.b_layout;
   return layout.is_packed || (layout.column == 1 && (layout.row | product.n) % 4 == 0 &&
-                              starts_aligned(product, 1, product.b, 4));
+                              product.starts_aligned(1, product.b, 4));
 }
 
 int64_t count_tiles(const Product& product, const TileShape& shape) {
@@ -51,11 +46,6 @@ int64_t estimate_cycles(const Product& product, Tiling tiling, int multiprocesso
 
 }  // namespace
 
-bool has_aligned_batch(const Product& product, int array, int elements) {
-  return std::all_of(product.batch.axes, product.batch.axes + product.batch.rank,
-                     [&](const auto& axis) { return axis.strides[array] % elements == 0; });
-}
-
 ProductJob job_of(const Product& product) {
   ProductJob job = {product};
   job.rows = product.m();
@@ -76,11 +66,11 @@ ProductJob job_of(const Product& product) {
   job.block_size = Divisor::of(product.blocks.size);
   job.blocks_per_column = ceil_div(product.k(), product.blocks.size);
   const int per_chunk = product.format == Format::int8 ? 16 : product.is_narrow.a ? 8 : 4;
-  job.is_a_aligned = !job.has_taps_innermost && starts_aligned(product, 0, product.a, per_chunk) &&
+  job.is_a_aligned = !job.has_taps_innermost && product.starts_aligned(0, product.a, per_chunk) &&
                      are_aligned(product.a_strides, product.channels, per_chunk);
   job.is_b_aligned = is_b_aligned(product);
-  job.is_c_aligned = starts_aligned(product, 2, product.c, 4) &&
-                     starts_aligned(product, 2, product.residual, 4) &&
+  job.is_c_aligned = product.starts_aligned(2, product.c, 4) &&
+                     product.starts_aligned(2, product.residual, 4) &&
                      are_aligned(product.c_strides, product.n, 4);
   return job;
 }

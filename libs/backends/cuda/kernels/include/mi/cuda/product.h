@@ -1,6 +1,8 @@
 // Matrix products, and convolutions as implicit GEMM. Every array has under 2^31 elements.
 #pragma once
 
+#include <algorithm>
+
 #include "mi/cuda/launcher.h"
 #include "mi/cuda/walk.h"
 #include "mi/kernels/convolution.h"
@@ -98,6 +100,14 @@ struct Product {
   int64_t padded_channels() const { return (channels + per_word() - 1) & -per_word(); }
   int64_t m() const { return images * window.output_pixels(); }
   int64_t k() const { return window.taps() * padded_channels(); }
+
+  /// Whether an array's address is a multiple of 16 bytes, and its offset in each product of the
+  /// batch one of `elements`. `array` counts as in `batch`.
+  bool starts_aligned(int array, const void* data, int elements) const {
+    return reinterpret_cast<uintptr_t>(data) % 16 == 0 &&
+           std::all_of(batch.axes, batch.axes + batch.rank,
+                       [&](const auto& axis) { return axis.strides[array] % elements == 0; });
+  }
 
   Format format = Format::float32;
   int32_t images = 1;

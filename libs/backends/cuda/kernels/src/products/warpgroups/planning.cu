@@ -116,7 +116,7 @@ bool can_write_c(const Product& product) {
          depth.output == 1 && depth.kernel == 1 && depth.pad_begin == 0 &&
          height.kernel + width.kernel <= 32 && product.c_strides.channel == 1 &&
          (pixels == 1 || product.c_strides.image == pixels * product.c_strides.pixel) &&
-         (product.n | c_row_stride(product)) % 2 == 0 && has_aligned_batch(product, 2, 2);
+         (product.n | c_row_stride(product)) % 2 == 0 && product.starts_aligned(2, product.c, 2);
 }
 
 bool can_read_a(const Product& product) { return job_of(product).is_a_aligned; }
