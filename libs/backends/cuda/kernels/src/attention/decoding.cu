@@ -304,9 +304,9 @@ MI_DEVICE void decode(const DecodingJob& job) {
 template <int quads>
 void launch_for(const DecodingJob& job, const Launcher& launcher) {
   const dim3 grid(job.splits.value, job.heads, job.sequences.count);
-  constexpr int shared_bytes = sizeof(typename Decoding<quads>::Shared);
-  launch<decode<quads>, threads, 1, Start::early>(
-      launcher, {.grid = grid, .shared_bytes = shared_bytes, .prefers_shared_memory = true}, job);
+  Launch how = {grid, sizeof(typename Decoding<quads>::Shared)};
+  how.prefers_shared_memory = true;
+  launch<decode<quads>, threads, 1, Start::early>(launcher, how, job);
 }
 
 int quads_for(const Attention& attention) {

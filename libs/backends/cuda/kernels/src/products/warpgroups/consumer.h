@@ -8,25 +8,25 @@
 
 namespace mi::cuda::warpgroups {
 
-template <Format format, Tile tile>
+template <Format format, class Fixed>
 class Consumer {
  public:
   MI_DEVICE explicit Consumer(const Job& job) : job_(job), share_(job) {}
 
   MI_DEVICE void run() {
-    Results(job_, place_of_tile(job_, tile, share_.first_tile)).prefetch_bias();
+    Results(job_, place_of_tile<Fixed>(job_, share_.first_tile)).prefetch_bias();
     prefetch_job(job_);
     wait_for_previous_kernel();
     MI_NO_UNROLL
     for (int number = share_.first_tile; number < job_.tiles; number += job_.clusters) {
-      multiply_tile(place_of_tile(job_, tile, number));
+      multiply_tile(place_of_tile<Fixed>(job_, number));
     }
   }
 
  private:
   static constexpr bool is_float32 = format == Format::float32;
-  static constexpr int fragments = tile.fragments();
-  static constexpr int threads = tile.consumers * group_threads;
+  static constexpr int fragments = Fixed::fragments;
+  static constexpr int threads = Fixed::consumers * group_threads;
 
   using Sums = Fragments<fragments>;
 
@@ -76,15 +76,15 @@ class Consumer {
 
   MI_DEVICE void add_steps(Sums& sums, int count) {
     Weights next;
-    if (tile.reads_ahead) next = read_weights();
+    if (Fixed::reads_ahead) next = read_weights();
     MI_NO_UNROLL
     for (; count > 0; --count) {
-      const Weights weights = tile.reads_ahead ? next : read_weights();
-      const uint32_t* const a = cursor_.words(job_) + tile.b_words();
+      const Weights weights = Fixed::reads_ahead ? next : read_weights();
+      const uint32_t* const a = cursor_.words(job_) + Fixed::b_words;
       Gate& emptied = cursor_.gates(job_).emptied;
       cursor_.advance(job_);
       add_step(sums, weights, a, [&] {
-        if (tile.reads_ahead && count > 1) next = read_weights();
+        if (Fixed::reads_ahead && count > 1) next = read_weights();
       });
       if (lane_index() == 0) arrive(emptied);
     }
@@ -119,7 +119,7 @@ class Consumer {
     MI_UNROLL
     for (int i = 0; i < 4; ++i) {
       terms[i] = {low.at[i], a, i};
-      terms[4 + i] = {high.at[i], a + tile.a_words(), i};
+      terms[4 + i] = {high.at[i], a + Fixed::a_words, i};
       terms[8 + i] = {high.at[i], a, i};
     }
     Sums chain;

@@ -59,6 +59,20 @@ using InlineActivations =
     Activations<Activation::relu, Activation::clip, Activation::leaky_relu, Activation::silu,
                 Activation::hard_swish, Activation::gelu, Activation::gelu_tanh>;
 
+/// A tile's numbers as constants, which device code may use with any release of nvcc.
+template <Format format, int number>
+struct FixedTile {
+  static constexpr Tile tile = tiles_of(format)[number];
+  static constexpr int rows = tile.rows;
+  static constexpr int columns = tile.columns();
+  static constexpr int consumers = tile.consumers;
+  static constexpr int resident = tile.resident;
+  static constexpr bool reads_ahead = tile.reads_ahead;
+  static constexpr int fragments = tile.fragments();
+  static constexpr int a_words = tile.a_words();
+  static constexpr int b_words = tile.b_words();
+};
+
 inline constexpr int most_stages = 12;
 /// Each stage has three gates of 8 bytes.
 inline constexpr int gate_words = 3 * 2 * most_stages;
@@ -96,10 +110,11 @@ struct TilePlace {
   BatchOffsets batch;
 };
 
-MI_DEVICE TilePlace place_of_tile(const Job& job, const Tile& tile, uint32_t number) {
+template <class Fixed>
+MI_DEVICE TilePlace place_of_tile(const Job& job, uint32_t number) {
   const int32_t column = take_coordinate(number, job.column_tiles);
   const int32_t row = take_coordinate(number, job.row_tiles);
-  return {row * tile.rows, column * tile.columns(), batch_offsets(job, number)};
+  return {row * Fixed::rows, column * Fixed::columns, batch_offsets(job, number)};
 }
 
 /// What one block does of each of its tiles.

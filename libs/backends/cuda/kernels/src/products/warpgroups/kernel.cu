@@ -12,23 +12,20 @@ namespace mi::cuda::warpgroups {
 namespace {
 
 template <Format format, int number>
-constexpr Tile tile_of = tiles_of(format)[number];
-
-template <Format format, int number>
 MI_DEVICE void multiply_tiles([[maybe_unused]] const Job& job) {
 #ifdef MI_ON_HOPPER
-  constexpr Tile tile = tile_of<format, number>;
-  if (thread_index() < job.stages) Cursor::set_up_gates(job, thread_index(), tile.consumers);
+  using Fixed = FixedTile<format, number>;
+  if (thread_index() < job.stages) Cursor::set_up_gates(job, thread_index(), Fixed::consumers);
   // A block's inbox exists only once that block has started.
   job.splits.value > 1 ? sync_cluster() : sync_block();
   // Three warpgroups start with 168 or 80 registers each, and the producer needs fewer.
-  constexpr bool moves_registers = tile.consumers > 1;
+  constexpr bool moves_registers = Fixed::consumers > 1;
   if (shuffle(warp_index(), 0) < group_threads / warp_size) {
-    if constexpr (moves_registers) lower_registers<tile.resident == 1 ? 88 : 56>();
-    Producer<format, tile>(job).run();
+    if constexpr (moves_registers) lower_registers<Fixed::resident == 1 ? 88 : 56>();
+    Producer<format, Fixed>(job).run();
   } else {
-    if constexpr (moves_registers) raise_registers<tile.resident == 1 ? 208 : 88>();
-    Consumer<format, tile>(job).run();
+    if constexpr (moves_registers) raise_registers<Fixed::resident == 1 ? 208 : 88>();
+    Consumer<format, Fixed>(job).run();
   }
 #elif defined(__CUDA_ARCH__)
   __trap();  // The driver has been made to compile the PTX of an older GPU.
@@ -39,7 +36,7 @@ template <Format format, int number = 0>
 void launch_format(const Job& job, int wanted, const Launch& how, const Launcher& launcher) {
   if constexpr (number < tiles_of(format).size()) {
     if (wanted != number) return launch_format<format, number + 1>(job, wanted, how, launcher);
-    constexpr Tile tile = tile_of<format, number>;
+    constexpr Tile tile = tiles_of(format)[number];
     cuda::launch<multiply_tiles<format, number>, tile.threads(), tile.resident, Start::early>(
         launcher, how, job);
   }

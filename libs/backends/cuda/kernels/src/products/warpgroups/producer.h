@@ -7,7 +7,7 @@
 
 namespace mi::cuda::warpgroups {
 
-template <Format format, Tile tile>
+template <Format format, class Fixed>
 class Producer {
  public:
   MI_DEVICE explicit Producer(const Job& job) : job_(job), share_(job) {}
@@ -41,9 +41,9 @@ class Producer {
 
  private:
   /// Eight threads share a row of A, so the warpgroup takes 16 rows at once.
-  static constexpr int sweeps = tile.rows / 16;
+  static constexpr int sweeps = Fixed::rows / 16;
   static constexpr int sweep_words = 16 * step_words;
-  static constexpr int panels = tile.columns() / 16;
+  static constexpr int panels = Fixed::columns / 16;
 
   /// The offset of a row's window. `taps` has a bit for each of the window's rows, and then for
   /// each of its columns, that lies in the image.
@@ -76,7 +76,7 @@ class Producer {
 
   /// The threads of a row share the work of finding their windows.
   MI_DEVICE void enter(int number) {
-    const TilePlace place = place_of_tile(job_, tile, number);
+    const TilePlace place = place_of_tile<Fixed>(job_, number);
     MI_UNROLL
     for (int first = 0; first < sweeps; first += 8) {
       const Window found =
@@ -161,13 +161,13 @@ class Producer {
   }
 
   MI_DEVICE void copy_step(int step, bool needs_weights) {
-    uint32_t* const a = filling_.words(job_) + tile.b_words();
+    uint32_t* const a = filling_.words(job_) + Fixed::b_words;
     if (!has_floats()) {
       copy_rows<Bf16>(a);
     } else {
       MI_NO_UNROLL
       for (int half = 0; half < step_depth(format) / step_words; ++half) {
-        copy_rows<float>(a + half * tile.a_words());
+        copy_rows<float>(a + half * Fixed::a_words);
       }
     }
     if (needs_weights) copy_weights(step, filling_.words(job_));
@@ -178,7 +178,7 @@ class Producer {
 
   MI_DEVICE void convert_step() {
     converting_.wait_for(converting_.gates(job_).landed);
-    uint32_t* const a = converting_.words(job_) + tile.b_words();
+    uint32_t* const a = converting_.words(job_) + Fixed::b_words;
     format == Format::float32 ? split_floats(a) : round_floats(a);
     if (job_.lab & 1) fence_for_products();
     arrive(converting_.gates(job_).filled);
@@ -198,7 +198,7 @@ class Producer {
       const Split parts[] = {Split(x[i].at[0]), Split(x[i].at[1]), Split(x[i].at[2]),
                              Split(x[i].at[3])};
       store<4>(own + i * sweep_words, {parts[0].high, parts[1].high, parts[2].high, parts[3].high});
-      store<4>(own + i * sweep_words + tile.a_words(),
+      store<4>(own + i * sweep_words + Fixed::a_words,
                {parts[0].low, parts[1].low, parts[2].low, parts[3].low});
     }
   }
@@ -209,7 +209,7 @@ class Producer {
     for (int i = 0; i < sweeps; ++i, a += sweep_words) {
       const uint32_t* const own = a + swizzled_index(own_row(), own_chunk());
       const Floats halves[] = {bit_cast<Floats>(load<4>(own)),
-                               bit_cast<Floats>(load<4>(own + tile.a_words()))};
+                               bit_cast<Floats>(load<4>(own + Fixed::a_words))};
       sync_warp();
       MI_UNROLL
       for (int half = 0; half < 2; ++half) {
