@@ -61,7 +61,7 @@ class Consumer {
 
   MI_DEVICE Weights read_weights() const {
     cursor_.wait_for(cursor_.gates(job_).filled);
-    if (!(job_.lab & 1)) fence_for_products();
+    fence_for_products();
     Weights weights;
     MI_UNROLL
     for (int i = 0; i < 8; ++i) {

@@ -101,7 +101,6 @@ struct Job : ProductJob {
   int32_t inbox_at;
   int32_t gates_at;
   int32_t c_row_stride;
-  int32_t lab;
 };
 
 struct TilePlace {

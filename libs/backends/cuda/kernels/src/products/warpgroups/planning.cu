@@ -164,7 +164,6 @@ void launch_product(const Product& product, Plan plan, int multiprocessors,
   job.inbox_at = layout.stages * layout.stage_words;
   job.gates_at = job.inbox_at + layout.inbox_words;
   job.c_row_stride = c_row_stride(product);
-  job.lab = getenv("LAB_W") ? atoi(getenv("LAB_W")) : 0;
   launch(job, plan.tile, 4 * (job.gates_at + gate_words), launcher);
 }
 

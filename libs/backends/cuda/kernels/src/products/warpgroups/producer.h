@@ -180,7 +180,6 @@ class Producer {
     converting_.wait_for(converting_.gates(job_).landed);
     uint32_t* const a = converting_.words(job_) + Fixed::b_words;
     format == Format::float32 ? split_floats(a) : round_floats(a);
-    if (job_.lab & 1) fence_for_products();
     arrive(converting_.gates(job_).filled);
     converting_.advance(job_);
   }
