@@ -14,9 +14,11 @@ function(mi_tune_for_sanitizers name)
     # Nearly all of the running time is spent in these.
     target_compile_options(${name} PRIVATE -O1)
   endif()
-  if(name STREQUAL kernels)
+  if(name STREQUAL kernels AND MI_SANITIZERS MATCHES fuzzer)
     # Their branches depend on sizes only, so tracing comparisons would just slow the fuzzers.
-    target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-coverage=trace-cmp>)
+    target_compile_options(${name} PRIVATE -fno-sanitize-coverage=trace-cmp)
+  endif()
+  if(name STREQUAL kernels)
     # Optimising their unrolled tiles, once they are instrumented, takes minutes.
     file(GLOB instruction_sets src/isa/*.cpp)
     set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_FLAGS -O0)

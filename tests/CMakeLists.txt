@@ -29,10 +29,15 @@ endif()
 add_custom_target(unit_tests)
 
 # mi_test(NAME targets...): the program NAME_test, from every *_test.cpp under the folder.
+# It is neither built nor run if the environment's MI_SKIPPED_TESTS is the name.
 function(mi_test name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE test_support ${ARGN})
+  if(name STREQUAL "$ENV{MI_SKIPPED_TESTS}")
+    set_target_properties(${name}_test PROPERTIES EXCLUDE_FROM_ALL ON)
+    return()
+  endif()
   add_dependencies(unit_tests ${name}_test)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
@@ -43,5 +48,5 @@ foreach(suite IN LISTS suites)
   add_subdirectory(${folder})
 endforeach()
 
-# It links only in the sanitize preset; elsewhere it is there for scripts/lint.
+# It links only in the sanitize and fuzz presets; elsewhere it is there for scripts/lint.
 add_subdirectory(fuzz EXCLUDE_FROM_ALL)

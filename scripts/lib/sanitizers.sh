@@ -1,9 +1,13 @@
 # shellcheck shell=bash
 # Sourced after environment.sh, and after scripts/build has installed the libraries.
 
-# build_sanitized TARGET...: builds with Clang, ASan and UBSan into build-sanitize/.
-build_sanitized() {
+require_clang() {
   require_packages clang-22 libclang-rt-22-dev llvm-22
-  cmake --preset sanitize --log-level=WARNING >/dev/null
-  cmake --build build-sanitize --parallel "$(nproc)" --target "$@"
+}
+
+# build_preset PRESET TARGET...: builds with the sanitizers of a preset, into build-PRESET/.
+build_preset() {
+  [[ $1 == thread ]] || require_clang
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+  cmake --build "build-$1" --parallel "$(nproc)" --target "${@:2}"
 }
