@@ -153,7 +153,8 @@ TEST_P(ProductNodes, FirstLayersTakeImagesOfFewChannelsAsTheyAreGiven) {
                                                          {3, 4, 4, 1},
                                                          {1, 3, 1, 2},
                                                          {3, 1, 2, 1},
-                                                         {13, 3, 1, 1}}) {
+                                                         {13, 3, 1, 1},
+                                                         {2, 11, 1, 1}}) {
     const auto first_layer = [&, channels = channels, size = size](const Attributes& how) {
       return op("Conv", {noise({2, channels, 17, 20}), weight({10, channels, size, size})}, how);
     };

@@ -15,6 +15,8 @@ constexpr int64_t fewest_rows = 5;
 /// A smaller product does not repay a launch that copies an operand.
 constexpr int64_t fewest_terms_for_copy = int64_t{1} << 25;
 constexpr int64_t fewest_rows_for_copy_of_b = 128;
+/// Of 16 bytes, in a copy of A that is larger than C.
+constexpr int64_t most_chunks_per_pixel = 4;
 /// Larger integer weights are expanded in each run, and so keep their size on the device.
 constexpr int64_t most_weights_kept_expanded = int64_t{1} << 22;
 /// Clusters split no longer float32 sums, so those need an output that fills the chip.
@@ -31,6 +33,22 @@ struct Route {
   bool keeps_b = false;
 };
 
+/// Gives the product the A of `warpgroups::launch_padding_of_a`. An image's few channels would be
+/// mostly padding, so those of a row of taps go together, unless that copy would be large.
+void pad_channels(Product& product) {
+  const int32_t chunk = 4 * product.per_word();
+  kernels::WindowAxis& width = product.window.axes[2];
+  const int64_t folded = product.channels * width.kernel;
+  if (product.channels < chunk && width.kernel > 1 &&
+      folded <= std::max<int64_t>(most_chunks_per_pixel * chunk * width.stride, product.n)) {
+    product.channels = folded;
+    width = {width.output, width.output};
+  }
+  product.channels = round_up(product.channels, chunk);
+  product.a_strides = image_strides(product.window.input_pixels(), product.channels, true);
+  product.is_narrow.a = product.format == Format::bfloat16;
+}
+
 std::optional<Route> route_for(const Product& product, const Arrays& arrays) {
   const bool has_integers = product.format == Format::int8 || product.format == Format::blocks;
   if (product.m() < fewest_rows || (has_integers && !arrays.may_round)) return std::nullopt;
@@ -42,18 +60,7 @@ std::optional<Route> route_for(const Product& product, const Arrays& arrays) {
   if (has_integers) seen.format = Format::bfloat16;
   seen.has_taps_innermost = false;
   route.pads_a = !warpgroups::can_read_a(seen);
-  if (route.pads_a) {
-    // An image's few channels would be mostly padding, so those of a row of taps go together.
-    const int32_t chunk = 4 * seen.per_word();
-    kernels::WindowAxis& width = seen.window.axes[2];
-    if (seen.channels < chunk && width.kernel > 1) {
-      seen.channels *= width.kernel;
-      width = {width.output, width.output};
-    }
-    seen.channels = round_up(seen.channels, chunk);
-    seen.a_strides = image_strides(seen.window.input_pixels(), seen.channels, true);
-    seen.is_narrow.a = seen.format == Format::bfloat16;
-  }
+  if (route.pads_a) pad_channels(seen);
   route.packs_b = seen.channels != product.channels || !warpgroups::can_read_b(product);
   if (route.packs_b) seen.b_layout = Product::Layout::panels(seen.k() / seen.per_word());
   route.keeps_b =

@@ -11,8 +11,7 @@
 
 namespace mi::cuda {
 
-/// Four neighbouring warps, of which the first has a number that is a multiple of four.
-inline constexpr int warpgroup_size = 4 * warp_size;
+// A warpgroup is four neighbouring warps, of which the first has a number that four divides.
 
 /// A whole warpgroup gives registers back to its block, or waits for more.
 template <int count>

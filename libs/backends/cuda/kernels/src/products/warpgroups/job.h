@@ -68,6 +68,10 @@ struct FixedTile {
   static constexpr int consumers = tile.consumers;
   static constexpr int resident = tile.resident;
   static constexpr bool reads_ahead = tile.reads_ahead;
+  /// Three warpgroups start with 168 or 80 registers each, and the producer needs fewer.
+  static constexpr bool moves_registers = consumers > 1;
+  static constexpr int producer_registers = resident == 1 ? 88 : 56;
+  static constexpr int consumer_registers = resident == 1 ? 208 : 88;
   static constexpr int fragments = tile.fragments();
   static constexpr int a_words = tile.a_words();
   static constexpr int b_words = tile.b_words();

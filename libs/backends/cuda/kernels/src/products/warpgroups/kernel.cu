@@ -18,13 +18,11 @@ MI_DEVICE void multiply_tiles([[maybe_unused]] const Job& job) {
   if (thread_index() < job.stages) Cursor::set_up_gates(job, thread_index(), Fixed::consumers);
   // A block's inbox exists only once that block has started.
   job.splits.value > 1 ? sync_cluster() : sync_block();
-  // Three warpgroups start with 168 or 80 registers each, and the producer needs fewer.
-  constexpr bool moves_registers = Fixed::consumers > 1;
   if (shuffle(warp_index(), 0) < group_threads / warp_size) {
-    if constexpr (moves_registers) lower_registers<Fixed::resident == 1 ? 88 : 56>();
+    if constexpr (Fixed::moves_registers) lower_registers<Fixed::producer_registers>();
     Producer<format, Fixed>(job).run();
   } else {
-    if constexpr (moves_registers) raise_registers<Fixed::resident == 1 ? 208 : 88>();
+    if constexpr (Fixed::moves_registers) raise_registers<Fixed::consumer_registers>();
     Consumer<format, Fixed>(job).run();
   }
 #elif defined(__CUDA_ARCH__)

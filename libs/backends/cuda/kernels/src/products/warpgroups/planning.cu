@@ -58,7 +58,7 @@ struct Layout {
   bool is_possible;
 };
 
-/// In cycles of a multiprocessor.
+/// Estimates from the counts of instructions, in cycles of a multiprocessor.
 struct Costs {
   /// For one consumer's step: the tensor cores' time for each row, and the wait between two steps.
   double product;
@@ -111,12 +111,17 @@ bool can_write_c(const Product& product) {
   const auto& [depth, height, width] = product.window.axes;
   const Product::Bias& bias = product.bias;
   const int64_t pixels = product.window.output_pixels();
-  return InlineActivations::have(product.activation.kind) && product.alpha == 1 &&
-         bias.row_stride == 0 && bias.channel_stride == 1 && bias.scale == 1 && depth.input == 1 &&
-         depth.output == 1 && depth.kernel == 1 && depth.pad_begin == 0 &&
-         height.kernel + width.kernel <= 32 && product.c_strides.channel == 1 &&
-         (pixels == 1 || product.c_strides.image == pixels * product.c_strides.pixel) &&
-         (product.n | c_row_stride(product)) % 2 == 0 && product.starts_aligned(2, product.c, 2);
+  const bool has_plain_epilogue = InlineActivations::have(product.activation.kind) &&
+                                  product.alpha == 1 && bias.row_stride == 0 &&
+                                  bias.channel_stride == 1 && bias.scale == 1;
+  // The producer has a bit for each row and each column of the window.
+  const bool has_small_flat_window = depth.input == 1 && depth.output == 1 && depth.kernel == 1 &&
+                                     depth.pad_begin == 0 && height.kernel + width.kernel <= 32;
+  const bool has_rows_of_pairs =
+      product.c_strides.channel == 1 &&
+      (pixels == 1 || product.c_strides.image == pixels * product.c_strides.pixel) &&
+      (product.n | c_row_stride(product)) % 2 == 0 && product.starts_aligned(2, product.c, 2);
+  return has_plain_epilogue && has_small_flat_window && has_rows_of_pairs;
 }
 
 bool can_read_a(const Product& product) { return job_of(product).is_a_aligned; }
