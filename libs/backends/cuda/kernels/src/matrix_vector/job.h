@@ -88,8 +88,6 @@ struct VectorJob {
   int32_t sweeps;
   /// Of the ring.
   int32_t stages;
-  /// Beyond those of the ring, into the L2 cache.
-  int32_t prefetched_stages;
   Shared shared;
   bool has_gate;
   bool has_bfloat16_scales;

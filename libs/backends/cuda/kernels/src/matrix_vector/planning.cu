@@ -10,8 +10,6 @@ namespace {
 constexpr int most_blocks_along_y = 65535;
 /// With more terms for each thread, rounding could add up to 1e-4 of their sizes.
 constexpr int64_t deepest_product = 32768;
-/// What all blocks together ask the L2 cache for before they wait, beside their rings.
-constexpr int64_t prefetched_bytes = 8 << 20;
 
 Weights weights_of(const Product& product) {
   switch (product.format) {
@@ -146,8 +144,6 @@ void launch_matrix_vector(const VectorProduct& vector, int multiprocessors, int6
   job.sweeps = ceil_div(job.word_rows, job.sweep);
   const int groups_per_block = ceil_div(job.groups, most_blocks);
   const int blocks = ceil_div(job.groups, groups_per_block);
-  const int64_t stage_bytes = per_stage * VectorJob::threads * sizeof(Words);
-  if (job.has_constant_weights) job.prefetched_stages = prefetched_bytes / (blocks * stage_bytes);
 
   const int chunks = job.stages * per_stage;
   const int bytes =

@@ -34,12 +34,6 @@ class WeightRing {
     for (int place = 0; place < job_.stages; ++place) {
       fetch(place);
     }
-    Stage later = next_;
-    MI_NO_UNROLL
-    for (int i = 0; i < job_.prefetched_stages && later.column < job_.n; ++i) {
-      for_each_chunk(later, [](int /*chunk*/, const uint32_t* words) { prefetch_to_l2(words); });
-      advance(later);
-    }
   }
 
   /// Adds the thread's terms of the block's next group.

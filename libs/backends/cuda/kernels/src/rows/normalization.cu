@@ -29,6 +29,8 @@ template <int vectors, int threads, bool is_plain>
 MI_DEVICE void normalize(const SharedRows& shared) {
   const NormalizationJob& job = shared.rows;
   const Team team({shared.team, false}, job.rows, threads);
+  // This kernel is too short for the product after it to fetch its weights meanwhile.
+  let_next_kernel_start();
   if (!job.has_constant_parameters) wait_for_previous_kernel();
   if (vectors <= most_staged_vectors) stage_parameters(job, threads);
   RowShare<vectors> share(team, job, threads);
@@ -55,7 +57,8 @@ void launch_holding(const NormalizationJob& job, int32_t team, const Launcher& l
   constexpr bool is_staged = vectors <= most_staged_vectors;
   const int bytes =
       (is_staged ? normalization_shared_floats(job, threads) : threads) * sizeof(float);
-  const Launch how = {blocks_for(job.rows, threads / team), bytes};
+  Launch how = {blocks_for(job.rows, threads / team), bytes};
+  how.prefers_shared_memory = true;
   const SharedRows shared = {team, job};
   if (job.addend_count == 1 && job.addends[0].indices.data == nullptr && job.sum == nullptr) {
     constexpr int resident_threads = is_staged ? 1024 : 512;

@@ -17,12 +17,23 @@ inline constexpr int group_columns = 64;
 /// A block's share of C. One warpgroup, the producer, fills the stages. Each of the others, the
 /// consumers, has 64 columns.
 struct Tile {
+  /// In nanoseconds. They are a least-squares fit to the times of all tiles and splits on 100
+  /// layers of CNNs and transformers, on an H200.
+  struct Costs {
+    int launch;
+    /// Of a block that has its multiprocessor to itself, and of one that shares it.
+    int step;
+    int shared_step;
+    int finish;
+  };
+
   int rows;
   int consumers;
   /// Blocks that share a multiprocessor.
   int resident;
   /// Whether a consumer has the registers to read the next step's weights during a product.
   bool reads_ahead;
+  Costs costs;
 
   constexpr int columns() const { return consumers * group_columns; }
   constexpr int threads() const { return (1 + consumers) * group_threads; }
@@ -33,11 +44,22 @@ struct Tile {
 };
 
 inline constexpr Tile float32_tiles[] = {
-    {128, 2, 1, false}, {96, 2, 1, true}, {64, 2, 1, true}, {64, 1, 2, false}, {32, 1, 2, true}};
+    {128, 2, 1, false, {2130, 1135, 1135, 1740}},  //
+    {96, 2, 1, true, {1860, 1040, 1040, 1280}},    //
+    {64, 2, 1, true, {1260, 800, 800, 1000}},      //
+    {64, 1, 2, false, {1650, 480, 400, 430}},      //
+    {32, 1, 2, true, {1010, 415, 340, 350}},
+};
 
-inline constexpr Tile bfloat16_tiles[] = {{256, 2, 1, true}, {192, 2, 1, true}, {160, 2, 1, true},
-                                          {128, 2, 1, true}, {64, 2, 2, false}, {128, 1, 2, true},
-                                          {64, 1, 2, true},  {32, 1, 2, true}};
+inline constexpr Tile bfloat16_tiles[] = {
+    {192, 2, 1, true, {860, 620, 620, 2640}},   //
+    {160, 2, 1, true, {1140, 540, 540, 2190}},  //
+    {128, 2, 1, true, {1000, 460, 460, 1780}},  //
+    {64, 2, 2, false, {1060, 360, 315, 680}},   //
+    {128, 1, 2, true, {1820, 340, 290, 710}},   //
+    {64, 1, 2, true, {1310, 245, 200, 550}},    //
+    {32, 1, 2, true, {1200, 215, 160, 435}},
+};
 
 constexpr std::span<const Tile> tiles_of(Format format) {
   if (format == Format::float32) return float32_tiles;

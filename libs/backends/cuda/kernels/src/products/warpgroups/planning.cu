@@ -9,7 +9,7 @@ namespace mi::cuda::warpgroups {
 namespace {
 
 constexpr int hopper = 90;
-constexpr int most_splits = 8;
+constexpr int cluster_sizes[] = {1, 2, 3, 4, 6, 8};
 /// Of a ring that is gone round: one being filled, one being converted and one being multiplied.
 constexpr int fewest_stages = 3;
 /// Of a multiprocessor, and what the system takes of that for each block.
@@ -58,43 +58,38 @@ struct Layout {
   bool is_possible;
 };
 
-/// Estimates from the counts of instructions, in cycles of a multiprocessor.
-struct Costs {
-  /// For one consumer's step: the tensor cores' time for each row, and the wait between two steps.
-  double product;
-  double between_steps;
-  /// Narrower instructions take as long as those of this many rows.
-  int fewest_rows = 48;
-  /// For 128 bytes from the L2 cache.
-  double copy = 3.2;
-  double finish = 300;
-  double finish_of_row = 12;
-  double meeting = 800;
-  double meeting_of_block = 80;
-  /// A block that fills its multiprocessor cannot start beside the kernel before it.
-  double late_start = 2000;
+/// What a split sum adds to `Tile::Costs`, from the same fit.
+struct MeetingCosts {
+  int barrier;
+  int of_block;
+  /// For each row that a consumer finishes.
+  int of_row;
 };
 
-constexpr Costs float32_costs = {6.6, 260};
-constexpr Costs bfloat16_costs = {2.2, 120};
+constexpr MeetingCosts float32_meeting = {760, 12, 9};
+constexpr MeetingCosts bfloat16_meeting = {270, 93, 23};
+/// A cluster lies within one group of multiprocessors, so those of three blocks or more fill only
+/// this share of the chip.
+constexpr double share_for_clusters = 0.85;
+/// A guess at how much longer a step of bfloat16 takes if A has floats.
+constexpr double slowdown_by_rounding = 1.5;
 
-/// Of the multiprocessor that gets the most tiles. Either its tensor cores or its copies are always
-/// busy, or each consumer goes through its tiles at its own pace.
-double estimate_cycles(const Product& product, const Layout& layout, int multiprocessors) {
+/// Of the multiprocessor that gets the most tiles.
+double estimate_nanoseconds(const Product& product, const Layout& layout, int multiprocessors) {
   const Tile& tile = layout.tile;
   const bool is_float32 = product.format == Format::float32;
-  const Costs& costs = is_float32 ? float32_costs : bfloat16_costs;
-  const int64_t tiles = ceil_div(layout.tiles * layout.splits, multiprocessors);
-  const double products = costs.product * greater(tile.rows, costs.fewest_rows);
-  const int copied_rows = tile.rows * (is_float32 || product.is_narrow.a ? 1 : 2) + tile.columns();
-  const double finish = costs.finish + costs.finish_of_row * tile.rows;
-  const double when_busy =
-      tiles * layout.steps_per_split * greater(products * tile.consumers, costs.copy * copied_rows);
-  const double at_own_pace = ceil_div(tiles, tile.resident) *
-                             (layout.steps_per_split * (products + costs.between_steps) + finish);
-  return greater(when_busy + finish * (tile.resident == 1 ? tiles : 1), at_own_pace) +
-         (layout.splits > 1 ? costs.meeting + costs.meeting_of_block * layout.splits : 0) +
-         (tile.resident == 1 ? costs.late_start : 0);
+  const int usable =
+      layout.splits > 2 ? greater<int>(multiprocessors * share_for_clusters, 1) : multiprocessors;
+  const int64_t tiles = ceil_div(layout.tiles * layout.splits, usable);
+  const double step =
+      greater(tiles * tile.costs.shared_step, ceil_div(tiles, tile.resident) * tile.costs.step) *
+      (is_float32 || product.is_narrow.a ? 1 : slowdown_by_rounding);
+  const double whole =
+      tile.costs.launch + layout.steps_per_split * step + tiles * tile.costs.finish;
+  if (layout.splits == 1) return whole;
+  const MeetingCosts& meeting = is_float32 ? float32_meeting : bfloat16_meeting;
+  return whole + meeting.barrier + meeting.of_block * layout.splits +
+         meeting.of_row * tile.rows * tile.consumers / layout.splits;
 }
 
 }  // namespace
@@ -134,7 +129,7 @@ bool can_read_b(const Product& product) {
 std::vector<Plan> possible_plans(const Product& product, int multiprocessors) {
   std::vector<Plan> plans;
   for (int tile = 0; tile < std::ssize(tiles_of(product.format)); ++tile) {
-    for (int splits = 1; splits <= most_splits; ++splits) {
+    for (const int splits : cluster_sizes) {
       const Layout layout(product, {tile, splits}, multiprocessors);
       const bool is_one_wave = layout.tiles * splits <= multiprocessors * layout.tile.resident;
       if (layout.is_possible && layout.splits == splits && (splits == 1 || is_one_wave))
@@ -146,7 +141,7 @@ std::vector<Plan> possible_plans(const Product& product, int multiprocessors) {
 
 Plan choose_plan(const Product& product, int multiprocessors) {
   return std::ranges::min(possible_plans(product, multiprocessors), {}, [&](Plan plan) {
-    return estimate_cycles(product, {product, plan, multiprocessors}, multiprocessors);
+    return estimate_nanoseconds(product, {product, plan, multiprocessors}, multiprocessors);
   });
 }
 
