@@ -38,12 +38,6 @@ void replay(const CUgraph_st& graph) {
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name):
 // the names are NVIDIA's
 
-struct CUgraphExec_st {
-  /// Shared with the launches that have not run yet.
-  std::shared_ptr<CUgraph_st> graph;
-  cudaGraph_t original;
-};
-
 cudaError_t cuda_stand_in::replace_work(cudaGraphExec_t executable, cudaGraphNode_t node,
                                         Work work) {
   if (executable->original == nullptr) {

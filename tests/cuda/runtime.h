@@ -84,4 +84,10 @@ struct CUgraph_st {
   std::list<CUgraphNode_st> handles;
 };
 
+struct CUgraphExec_st {
+  /// Shared with the launches that have not run yet.
+  std::shared_ptr<CUgraph_st> graph;
+  cudaGraph_t original;
+};
+
 // NOLINTEND(readability-identifier-naming)

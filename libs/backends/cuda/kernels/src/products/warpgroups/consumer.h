@@ -49,7 +49,8 @@ class Consumer {
       add_steps(sums, count);
       if (job_.splits.value > 1) break;
       if (is_float32 && !is_first) results.add_written(sums);
-      if (!is_float32 || (done += count) == share_.steps) {
+      done += count;
+      if (!is_float32 || done == share_.steps) {
         flawed = not_finite(sums);
         results.finish(sums, bias);
       }

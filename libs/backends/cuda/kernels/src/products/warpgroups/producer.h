@@ -29,7 +29,8 @@ class Producer {
         convert_step();
         --unconverted;
       }
-      if ((number += job_.clusters) >= job_.tiles) break;
+      number += job_.clusters;
+      if (number >= job_.tiles) break;
     }
     MI_NO_UNROLL
     for (; unconverted > 0; --unconverted) {
