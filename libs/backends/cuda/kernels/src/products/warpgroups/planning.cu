@@ -63,7 +63,7 @@ struct MeetingCosts {
   int barrier;
   int of_block;
   /// For each row that a consumer finishes.
-  int of_row;
+  double of_row;
 };
 
 constexpr MeetingCosts float32_meeting = {760, 12, 9};
