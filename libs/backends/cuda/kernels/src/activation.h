@@ -11,10 +11,7 @@ MI_DEVICE float clip(float x, float low, float high) { return lesser(greater(x, 
 MI_DEVICE float sigmoid(float x) { return 1 / (1 + expf(-x)); }
 
 /// x sigmoid(gate)
-MI_DEVICE float gated(float x, float gate) {
-  constexpr float log2_of_e = 1.44269504F;
-  return fast_quotient(x, 1 + fast_exp2(-log2_of_e * gate));
-}
+MI_DEVICE float gated(float x, float gate) { return fast_quotient(x, 1 + fast_exp(-gate)); }
 
 /// x times the normal distribution at x, which is within 2e-7. The polynomial is a minimax fit of
 /// the logarithm of that distribution's tail, and keeps falling beyond the range that matters.

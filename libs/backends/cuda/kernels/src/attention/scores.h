@@ -115,8 +115,7 @@ MI_DEVICE_CALL Floats scores_of(const Attention& job, Query query, int32_t first
 /// e^(score - highest). While all scores are minus infinity, so is `highest`, and this gives 0. The
 /// subtraction comes first because masks hold the lowest float.
 MI_DEVICE float weight_of(float score, float highest) {
-  constexpr float log2_of_e = 1.44269504F;
-  return fast_exp2((score - (highest == -INFINITY ? 0 : highest)) * log2_of_e);
+  return fast_exp(score - (highest == -INFINITY ? 0 : highest));
 }
 
 MI_DEVICE float sink_of(const Attention& job, int32_t head) {

@@ -218,6 +218,12 @@ MI_HOST_DEVICE To bit_cast(const From& from) {
 MI_DEVICE int lane_index() { return thread_index() & (warp_size - 1); }
 MI_DEVICE int warp_index() { return static_cast<unsigned>(thread_index()) / warp_size; }
 
+/// e^x, by `fast_exp2`.
+MI_DEVICE float fast_exp(float x) {
+  constexpr float log2_of_e = 1.44269504F;
+  return fast_exp2(x * log2_of_e);
+}
+
 MI_DEVICE float to_float(float x) { return x; }
 MI_DEVICE float to_float(Bf16 x) { return bit_cast<float>(uint32_t{x.bits} << 16); }
 

@@ -4,6 +4,7 @@
 // 8f + 2t and 8f + 2t + 1: first those of one column, and then those of the other.
 
 #include "activation.h"
+#include "common/stored_floats.h"
 #include "products/warpgroups/job.h"
 
 namespace mi::cuda::warpgroups {
@@ -66,9 +67,9 @@ class Results {
                   });
     MI_UNROLL
     for (int i = 0; i < 2 * count; ++i) {
-      const auto pair = bit_cast<uint32_t>(sums[i / 2][i % 2]);
-      sums[i / 2][i % 2] = bit_cast<float>(pair << 16);
-      sums[i / 2][2 + i % 2] = bit_cast<float>(pair & ~0xffffU);
+      const Vector<float, 2> pair = unpack<2>(bit_cast<Packed<Bf16, 2>>(sums[i / 2][i % 2]));
+      sums[i / 2][i % 2] = pair.at[0];
+      sums[i / 2][2 + i % 2] = pair.at[1];
     }
   }
 
