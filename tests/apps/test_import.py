@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import resource
 import signal
@@ -12,6 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from support.onnx_models import mlp, model, node, random_floats
+from support.terminal import on_terminal
 
 
 @pytest.fixture
@@ -23,18 +23,6 @@ def imported(mi_import, mi_inspect, mlp_onnx):
         return json.loads(mi_inspect("-", "--json", stdin=file).text)
 
     return run
-
-
-def on_terminal(tool, *arguments, **environment):
-    """The exit code, and all that the tool shows."""
-    screen, terminal = pty.openpty()
-    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **environment}
-    command = tool.command(*arguments)
-    code = subprocess.call(command, stdout=terminal, stderr=terminal, env=environment)
-    shown = os.read(screen, 1 << 16).decode()
-    os.close(screen)
-    os.close(terminal)
-    return code, shown
 
 
 def test_an_imported_model_computes_what_its_source_says(mi_run, mlp_mi, tmp_path):
@@ -214,6 +202,7 @@ def test_a_closed_pipe_ends_it_quietly_even_if_the_parent_ignores_that(mi_import
 
 
 def test_a_terminal_gets_no_binary_output_and_colour_only_if_wanted(mi_import, mlp_onnx):
-    code, shown = on_terminal(mi_import, mlp_onnx, "-o", "-")
+    command = mi_import.command(mlp_onnx, "-o", "-")
+    code, shown = on_terminal(command)
     assert code == 2 and "terminal" in shown and "\x1b[" in shown
-    assert "\x1b" not in on_terminal(mi_import, mlp_onnx, "-o", "-", NO_COLOR="1")[1]
+    assert "\x1b" not in on_terminal(command, NO_COLOR="1")[1]

@@ -3,8 +3,6 @@
 import io
 import json
 import os
-import pty
-import subprocess
 
 import numpy as np
 import onnx
@@ -12,6 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from support.onnx_models import model, node, random_floats, value
 from support.runs import identity_model, load_arrays, mlp_scores, npy_bytes
+from support.terminal import on_terminal
 
 X = random_floats(2, 4, seed=7)
 
@@ -201,16 +200,12 @@ def test_a_wrong_request_gets_one_line_and_its_code(mi_run, mlp_onnx, flags, cod
 
 
 def test_a_terminal_gets_a_summary_and_never_binary(mi_run, mlp_onnx):
-    ours, theirs = pty.openpty()
-    command = mi_run.command(mlp_onnx, "--random", "--dim", "batch=100")
-    subprocess.run(command, stdout=theirs, check=True)
-    shown = os.read(ours, 4096).decode()
-    binary = subprocess.run([*command, "-o", "-"], stdout=theirs, stderr=subprocess.DEVNULL)
-    os.close(ours)
-    os.close(theirs)
+    command = mi_run.command(mlp_onnx, "--random", "--dim", "batch=100", "-q")
+    code, shown = on_terminal(command)
+    assert code == 0
     assert shown.startswith("y: float32 [100,3]")
     assert "mean" in shown
-    assert binary.returncode == 2
+    assert on_terminal([*command, "-o", "-"])[0] == 2
 
 
 def test_random_inputs_follow_the_seed_and_the_sizes(mi_run, save_model):

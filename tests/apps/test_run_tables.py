@@ -3,14 +3,12 @@
 import csv
 import io
 import json
-import os
-import pty
-import subprocess
 
 import numpy as np
 import pytest
 from support.onnx_models import model, node, value
 from support.runs import identity_model
+from support.terminal import on_terminal
 
 ROWS = [[1.5, -2, 1234.25], [0.25, 4, 6]]
 
@@ -461,13 +459,9 @@ def test_an_empty_text_keeps_its_row_on_the_way_out_and_in(mi_run, save_model):
 
 
 def test_a_terminal_gets_no_control_characters_from_a_table(mi_run, three_columns):
-    ours, theirs = pty.openpty()
     command = mi_run.command(three_columns, "-q", "--keep", "id", "--format", "csv")
-    subprocess.run(command, input=b"id,a,b,c\na\x1b[2J\x9b,1,2,3\n", stdout=theirs, check=True)
-    os.close(theirs)
-    with open(ours, "rb") as terminal:
-        assert terminal.readline() == b"id,y_0,y_1,y_2\r\n"
-        assert terminal.readline() == b"a\\x1b[2J\\x9b,1.0,2.0,3.0\r\n"
+    shown = "id,y_0,y_1,y_2\r\na\\x1b[2J\\x9b,1.0,2.0,3.0\r\n"
+    assert on_terminal(command, stdin=b"id,a,b,c\na\x1b[2J\x9b,1,2,3\n") == (0, shown)
 
 
 @pytest.mark.parametrize("end", ["", ","])
