@@ -6,12 +6,19 @@ option(MI_WITH_NVCC "Compile the kernels for real GPUs, and not only for the tes
 set(MI_CUDA_TARGETS "sm_90a;sm_80;compute_80;compute_75" CACHE STRING
   "Machine code (sm_) and PTX (compute_) to build. The environment's variable comes first.")
 
+macro(mi_take_cuda_targets_from_environment)
+  if(DEFINED ENV{MI_CUDA_TARGETS})
+    set(MI_CUDA_TARGETS "$ENV{MI_CUDA_TARGETS}")
+  endif()
+endmacro()
+
 # mi_check_nvcc(RESULT): whether there is to be code for real GPUs. Each release of nvcc refuses
 # host compilers that are newer than itself, and its headers clash with those of a newer C library.
 # Neither must stop the rest of the build.
 function(mi_check_nvcc result)
   set(${result} OFF PARENT_SCOPE)
-  if(NOT MI_WITH_NVCC OR MI_SANITIZERS OR CMAKE_CROSSCOMPILING)
+  mi_take_cuda_targets_from_environment()
+  if(NOT MI_WITH_NVCC OR NOT MI_CUDA_TARGETS OR MI_SANITIZERS OR CMAKE_CROSSCOMPILING)
     return()
   endif()
   execute_process(
@@ -31,9 +38,7 @@ endfunction()
 # spills registers draws a warning.
 function(mi_nvcc result)
   cmake_parse_arguments(ARG "" "" "SOURCES;FOLDERS" ${ARGN})
-  if(DEFINED ENV{MI_CUDA_TARGETS})
-    set(MI_CUDA_TARGETS $ENV{MI_CUDA_TARGETS})
-  endif()
+  mi_take_cuda_targets_from_environment()
   if(sm_90a IN_LIST MI_CUDA_TARGETS)
     set(definitions -DMI_BUILDS_FOR_HOPPER)
   endif()
@@ -58,14 +63,11 @@ function(mi_nvcc result)
   set(${result} ${objects} PARENT_SCOPE)
 endfunction()
 
-# mi_host_form(TARGET files...): adds them as C++ that runs on the stand-in. The sanitizers cannot
-# follow its fibers. Kernels read memory as vectors, whatever type it was written as.
+# mi_host_form(TARGET files...): adds them as C++ that runs on the stand-in. Kernels read memory as
+# vectors, whatever type it was written as.
 function(mi_host_form name)
   target_sources(${name} PRIVATE ${ARGN})
   set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION ON)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_options(${name} PRIVATE -O2 -fno-strict-aliasing)
-  if(MI_SANITIZERS)
-    target_compile_options(${name} PRIVATE -O1 -fno-sanitize=all)
-  endif()
 endfunction()

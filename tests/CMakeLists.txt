@@ -29,12 +29,12 @@ endif()
 add_custom_target(unit_tests)
 
 # mi_test(NAME targets...): the program NAME_test, from every *_test.cpp under the folder.
-# It is neither built nor run if the environment's MI_SKIPPED_TESTS is the name.
+# It is neither built nor run if the environment's MI_SKIPPED_TESTS, a pattern, matches the name.
 function(mi_test name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE test_support ${ARGN})
-  if(name STREQUAL "$ENV{MI_SKIPPED_TESTS}")
+  if(name MATCHES "^($ENV{MI_SKIPPED_TESTS})$")
     set_target_properties(${name}_test PROPERTIES EXCLUDE_FROM_ALL ON)
     return()
   endif()

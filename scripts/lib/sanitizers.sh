@@ -7,7 +7,7 @@ require_clang() {
 
 # build_preset PRESET TARGET...: builds with the sanitizers of a preset, into build-PRESET/.
 build_preset() {
-  [[ $1 == thread ]] || require_clang
+  require_clang
   cmake --preset "$1" --log-level=WARNING >/dev/null
   cmake --build "build-$1" --parallel "$(nproc)" --target "${@:2}"
 }

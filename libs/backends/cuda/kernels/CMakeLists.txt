@@ -13,7 +13,14 @@ function(mi_cuda_kernels name runtime)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME cuda_kernels)
 endfunction()
 
-if(MI_BUILD_TESTS)
+if(MI_BUILD_TESTS AND MI_SANITIZERS)
+  # The sanitizers cannot follow the stand-in's fibers, so the release build's library serves.
+  add_library(cuda_host_form SHARED IMPORTED GLOBAL)
+  set_target_properties(cuda_host_form PROPERTIES
+    IMPORTED_LOCATION ${PROJECT_SOURCE_DIR}/build/tests/cuda/libcuda_kernels.so)
+  target_include_directories(cuda_host_form INTERFACE ${folders})
+  target_link_libraries(cuda_host_form INTERFACE stand_in_cudart)
+elseif(MI_BUILD_TESTS)
   mi_cuda_kernels(cuda_host_form stand_in_cudart)
   mi_host_form(cuda_host_form ${kernels})
   set_target_properties(cuda_host_form PROPERTIES
