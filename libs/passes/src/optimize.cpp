@@ -79,6 +79,7 @@ Status rewrite(Graph& graph, int64_t allowance) {
   MI_TRY(apply_rules(graph, {simplification_rules(), function_rules()}));
   MI_TRY(apply_rules(graph, {simplification_rules(), linear_rules(), weight_folding_rules()}));
   MI_TRY(apply_rules(graph, {rotation_rules(), enlargement_rules()}));
+  MI_TRY(apply_rules(graph, {simplification_rules(), merged_head_rules()}));
   MI_TRY(apply_rules(graph, {attention_rules()}));
   MI_TRY(clean_up(graph, limit));
 

@@ -36,6 +36,8 @@ Rules weight_folding_rules();
 Rules enlargement_rules();
 /// Recognises rotary position embedding, whether it pairs neighbours or halves.
 Rules rotation_rules();
+/// Keeps the batch and the heads apart in products that have merged them.
+Rules merged_head_rules();
 /// Recognises attention, however its heads are split and its scores scaled.
 Rules attention_rules();
 /// Lets attention read queries, keys and values where they lie side by side.

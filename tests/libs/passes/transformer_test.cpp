@@ -150,6 +150,46 @@ TEST_F(RepeatedHeads, StayWhereTheyAlternateOrOnlyTheKeysRepeat) {
   EXPECT_NE(operators.find("Tile"), std::string::npos) << operators;
 }
 
+class MergedHeads : public Passes {
+ protected:
+  ValueId merged(ValueId x, int64_t rows, int64_t columns) {
+    return op("Reshape", {x, ints({-1, rows, columns})});
+  }
+
+  ValueId apart(ValueId x, int64_t rows, int64_t columns, int64_t heads = 3) {
+    return op("Reshape", {x, ints({-1, heads, rows, columns})});
+  }
+
+  ValueId heads(int64_t length) {
+    const ValueId x = op("Mul", {x_, weight({length, 3, 4})});
+    return merged(transpose(x, {0, 2, 1, 3}), length, 4);
+  }
+
+  ValueId scores() { return op("MatMul", {heads(5), transpose(heads(7), {0, 2, 1})}); }
+
+  ValueId mix(ValueId scores, int64_t axis = -1) {
+    const ValueId weights = op("Softmax", {scores}, {{"axis", axis}});
+    return transpose(apart(op("MatMul", {weights, heads(7)}), 5, 4), {0, 2, 1, 3});
+  }
+
+  ValueId x_ = input({2, 1, 1, 1});
+};
+
+TEST_F(MergedHeads, DoNotHideAttentionWithAMask) {
+  const ValueId scaled = op("Div", {scores(), scalar(2)});
+  const ValueId masked = op("Add", {apart(scaled, 5, 7), weight({5, 7})});
+  EXPECT_EQ(optimized({mix(merged(masked, 5, 7))}), "Mul Mul Mul FusedAttention");
+}
+
+TEST_F(MergedHeads, NeedNoTransposesWithoutAMask) {
+  EXPECT_EQ(optimized({mix(scores())}), "Mul Mul Mul FusedAttention");
+}
+
+TEST_F(MergedHeads, KeepTheirMeaningUnderOtherSplitsAndAxes) {
+  const std::string operators = optimized({apart(scores(), 5, 7, 1), mix(scores(), 0)});
+  EXPECT_EQ(operators.find("FusedAttention"), std::string::npos) << operators;
+}
+
 class SpelledMask : public Passes {
  protected:
   /// An input whose last `count` sizes have names of their own, and so prove nothing.
