@@ -16,10 +16,15 @@ template <class Isa>
 
     // This maximum may miss a NaN, but the total will not.
     const V largest_before = load<Isa>(block.largest + query);
-    V largest = largest_before;
-    _Pragma("GCC unroll 4") for (int64_t at = 0; at < end; at += block.queries) {
-      largest = Isa::max(load<Isa>(scores + at), largest);
+    // From both ends, so that each maximum need not wait for the one before.
+    V from_first = largest_before;
+    V from_last = largest_before;
+    for (int64_t low = 0, high = end - block.queries; low <= high;
+         low += block.queries, high -= block.queries) {
+      from_first = Isa::max(load<Isa>(scores + low), from_first);
+      from_last = Isa::max(load<Isa>(scores + high), from_last);
     }
+    const V largest = Isa::max(from_first, from_last);
     store<Isa>(block.largest + query, largest);
 
     V total{};

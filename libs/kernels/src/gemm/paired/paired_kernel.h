@@ -23,7 +23,8 @@ struct Staging {
   /// and back. Nothing is scaled down, and so nothing underflows.
   struct Scales {
     MI_INLINE Scales(V squares, int64_t depth, float share_of_level)
-        : is_in_range((squares > 0x1p-60F) & (squares < 0x1p60F)),
+        : is_tiny(squares <= 0x1p-60F),
+          is_in_range(~is_tiny & (squares < 0x1p60F)),
           depth(static_cast<float>(depth)),
           levels(norm_from<Isa>(squares / this->depth, 1) * share_of_level) {
       const Bits exponent =
@@ -33,14 +34,16 @@ struct Staging {
     }
 
     /// Gives the least fullness. A lane of zeros is full, as a scale of zero makes its results
-    /// exact.
+    /// exact. A tiny one, such as a dead channel's, is empty: it cannot pair, but cannot overflow.
     MI_INLINE float take_clipped(V clipped) {
       back = clipped == 0 ? V{} : back;
-      const V fullness = is_in_range ? clipped / (levels * depth) : splat<Isa>(unscaled);
+      const V out_of_range = is_tiny ? V{} : splat<Isa>(unscaled);
+      const V fullness = is_in_range ? clipped / (levels * depth) : out_of_range;
       return fold_lanes<Isa>(clipped == 0 ? splat<Isa>(1) : fullness,
                              [](V a, V b) { return Isa::min(a, b); });
     }
 
+    decltype(V{} == 0) is_tiny;
     decltype(V{} == 0) is_in_range;
     float depth;
     V levels;

@@ -34,7 +34,7 @@ inline constexpr int64_t staged_panel_size = paired_depth * 16;
 /// The least that the fullness of a row and that of a column may add up to, for an error of 16
 /// roundings of |a| |b|.
 inline constexpr float least_fullness = 1 + 16 * size_per_rounding / (row_level * column_level);
-/// In the place of a fullness, for a norm that is not finite, or too extreme to be scaled.
+/// In the place of a fullness, for a norm that is not finite, or too large to be scaled.
 inline constexpr float unscaled = -2;
 
 enum class Pairing {
