@@ -14,6 +14,7 @@
 #include "mi/diagnose/precision.h"
 #include "mi/driver/checked_loading.h"
 #include "mi/format/bundle_file.h"
+#include "mi/ops/half_panels.h"
 #include "mi/records/annotations.h"
 
 namespace mi {
@@ -146,7 +147,10 @@ Result<cli::Outcome> work(const Request& request) {
     return cli::Outcome::done;
   }
   MI_ASSIGN(const std::string output, choose_output(request));
-  MI_ASSIGN(const ModelBundle model, load(request));
+  MI_ASSIGN(ModelBundle model, load(request));
+  for (NamedGraph& named : model.graphs) {
+    MI_TRY(store_exact_halves(named.graph));
+  }
   MI_TRY(write(model, output));
   cli::log(request.output ? cli::LogLevel::detail : cli::LogLevel::note, "wrote " + output);
   return cli::Outcome::done;

@@ -13,7 +13,7 @@ list(APPEND sources src/isa/neon.cpp src/isa/neon_reduced.cpp src/isa/neon_decod
   ${avx2_sources} ${avx512_sources})
 set_target_properties(kernels PROPERTIES SOURCES "${sources}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
   set_source_files_properties(${avx512_sources} PROPERTIES
     COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mfma;-mpopcnt")
 endif()

@@ -48,14 +48,14 @@ def check(mi_run):
     return run
 
 
-@pytest.mark.parametrize(("precision", "share"), [("f32", 1), ("bf16", 0.5)])
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
 @pytest.mark.parametrize(
     "backend",
     ["auto", "cpu", *(pytest.param(b, marks=needs_module(b)) for b in ("onednn", "blas", "cuda"))],
 )
-def test_every_backend_reads_the_table_from_the_layer(imported, check, backend, precision, share):
+def test_every_backend_reads_the_table_from_the_layer(imported, check, backend, precision):
     path = imported(language_model(), "--precision", precision)
-    assert path.stat().st_size < 1.1 * share * TABLE.nbytes
+    assert path.stat().st_size < 0.55 * TABLE.nbytes
     flags = ["--no-fallback"] if backend == "cuda" else []
     check(path, "--backend", backend, *flags, env=CUDA_ENVIRONMENT)
 
@@ -77,13 +77,13 @@ def test_a_table_that_differs_in_one_element_stays_apart(imported, check):
     projection = TABLE.T.copy()
     projection[-1, -1] += 1
     path = imported(language_model(projection))
-    assert path.stat().st_size > 2 * TABLE.nbytes
+    assert path.stat().st_size > 1.5 * TABLE.nbytes  # The layer's weights take 16 bits each.
     check(path, projection=projection)
 
 
 def test_a_layer_that_is_kept_in_float32_still_shares_its_weight(imported, check):
     path = imported(language_model(), "--precision", "int4", "--keep-f32", "head")
-    assert path.stat().st_size < 1.1 * TABLE.nbytes
+    assert path.stat().st_size < 0.55 * TABLE.nbytes
     check(path)
 
 
@@ -98,7 +98,8 @@ def test_the_table_counts_once_and_gives_random_indices_their_range(imported, mi
 def test_damage_to_the_shared_weight_stops_a_run(imported, mi_run):
     path = imported(language_model())
     contents = bytearray(path.read_bytes())
-    contents[contents.index(TABLE[4000:4016].T.tobytes())] ^= 1
+    panel = (TABLE[4000:4016].T.view(np.uint32) >> 16).astype(np.uint16)
+    contents[contents.index(panel.tobytes())] ^= 1
     path.write_bytes(contents)
     mi_run.refuses(path, "-i", "-", stdin="[[7]]", code=3, saying="damaged")
 

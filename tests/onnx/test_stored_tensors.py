@@ -231,6 +231,9 @@ def test_a_model_of_over_2_gib_imports_a_tensor_at_a_time(mi_import, tmp_path):
     size = 4 * side * side
     with (tmp_path / "weights.bin").open("wb") as weights:
         weights.truncate(count * size)  # A hole: it takes no room on the disk.
+        for i in range(count):  # Zeros alone would be stored in 16 bits.
+            weights.seek(i * size)
+            weights.write(np.float32(np.pi).tobytes())
     nodes = [node("MatMul", f"v{i} w{i}", f"v{i + 1}") for i in range(count)]
     proto = model(nodes, {"v0": [1, side]}, {f"v{count}": [1, side]})
     for i in range(count):

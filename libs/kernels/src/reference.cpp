@@ -8,6 +8,7 @@
 
 #include "gemm/packed_index.h"
 #include "mi/core/arithmetic.h"
+#include "mi/core/convert.h"
 #include "mi/kernels/for_each_tap.h"
 #include "mi/kernels/kernel_set.h"
 #include "mi/kernels/scalar_formulas.h"
@@ -35,20 +36,20 @@ void accumulate(Sums& sums, int64_t count, double a, const float* b, int64_t b_s
   }
 }
 
-int64_t index_of(const Matrix& matrix, int64_t rows, int64_t row, int64_t column) {
-  if (matrix.layout == Layout::panels) return panel_index(rows, row, column);
-  return matrix.layout == Layout::plain ? row * matrix.stride + column
-                                        : column * matrix.stride + row;
-}
-
 void multiply_panel(const Gemm& problem, BatchOffsets at, int64_t row, int64_t column) {
   const int64_t count = std::min(panel_width, problem.n - column);
   const int64_t b_step = problem.b.layout == Layout::transposed ? problem.b.stride : 1;
   Sums sums{};
+  std::array<float, panel_width> widened{};
   for (int64_t k = 0; k < problem.k; ++k) {
-    const float a = problem.a.data[at.a + index_of(problem.a, problem.m, row, k)];
-    accumulate(sums, count, a, problem.b.data + at.b + index_of(problem.b, problem.k, k, column),
-               b_step);
+    const float a = problem.a.data[at.a + element_index(problem.a, problem.m, row, k)];
+    const float* b = problem.b.data + at.b + element_index(problem.b, problem.k, k, column);
+    if (problem.b.has_halves()) {
+      convert(problem.b.element == Element::float16 ? DataType::float16 : DataType::bfloat16, b,
+              DataType::float32, widened.data(), count);
+      b = widened.data();
+    }
+    accumulate(sums, count, a, b, b_step);
   }
   finish(sums, count, problem.epilogue, column, at.c + row * problem.c_stride + column, problem.c);
 }

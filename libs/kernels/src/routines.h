@@ -152,6 +152,13 @@ struct Tiles {
   AmxRoutines amx;
 };
 
+/// For panels of one kind of half.
+struct HalfPanelRoutines {
+  Tiles tiles;
+  /// Turns some rows of a panel into floats.
+  void (*widen)(const float* halves, int64_t rows, float* floats);
+};
+
 /// Float32 micro-kernels, one panel wide, that pack B on the way: each repeat leaves a panel of
 /// what it has read. By rows, less `least_copying_rows`.
 inline constexpr int least_copying_rows = 4;
@@ -202,6 +209,8 @@ struct Routines {
   Tiles tiles;
   /// Null where `pack` has to do.
   CopyingTiles copying_tiles;
+  HalfPanelRoutines bfloat16_panels;
+  HalfPanelRoutines float16_panels;
   DotKernels dots;
   /// y += x B, for a plain or transposed B of k by n.
   Routine<const float*, const Matrix&, int64_t, int64_t, float*> add_vector_product;

@@ -1,4 +1,7 @@
+#include <cmath>
+
 #include "guarded_floats.h"
+#include "mi/core/convert.h"
 #include "tested_kernels.h"
 
 namespace mi::testing {
@@ -84,6 +87,54 @@ TEST_P(GemmKernel, TakesEveryLayoutAtAStride) {
     }
   }
 }
+
+/// One product whose B has numbers that both kinds of half can hold, subnormal float16 included.
+class HalfPanels : public KernelTest {
+ protected:
+  void expect_like_floats(int64_t m, int64_t n, int64_t k, double tolerance) {
+    const GuardedFloats a(m * k, 2);
+    const GuardedFloats b(packed_size(k, n), 3);
+    const GuardedFloats bias(n, 4);
+    for (float& weight : b.values()) {
+      weight = std::abs(weight) < 0.1F ? 0x3p-24F : std::round(weight * 128) / 128;
+    }
+    const auto multiply = [&](const KernelSet& kernels, const Matrix& weights, float* c) {
+      const Epilogue epilogue{bias.data(), c, {Unary::Kind::leaky_relu, 0.5F}};
+      kernels.gemm({m, n, k, {a.data(), k}, weights, c, n, epilogue}, threaded_);
+    };
+    for (const KernelSet* kernels : {&tested(), &reference_kernels()}) {
+      const GuardedFloats expected(m * n);
+      multiply(*kernels, {b.data(), 0, Layout::panels}, expected.data());
+      for (const auto& [element, dtype] : {std::pair(Element::float16, DataType::float16),
+                                           std::pair(Element::bfloat16, DataType::bfloat16)}) {
+        const GuardedFloats halves(packed_size(k, n) / 2);
+        convert(DataType::float32, b.data(), dtype, halves.data(), packed_size(k, n));
+        const GuardedFloats found(m * n);
+        multiply(*kernels, {halves.data(), 0, Layout::panels, element}, found.data());
+        EXPECT_TRUE(found.matches(expected, tolerance)) << m << "x" << n << "x" << k;
+      }
+    }
+  }
+};
+
+MI_ON_EVERY_KERNEL_SET(HalfPanels);
+
+TEST_P(HalfPanels, GiveTheBitsOfFloatsUnderFewRows) {
+  for (const int64_t m : {1, 2, 3, 4, 5, 6, 7, 8, 13, 32}) {
+    for (const int64_t n : {9, 16, 17, 33, 48, 63, 65, 130}) {
+      expect_like_floats(m, n, 5, 0);
+    }
+    expect_like_floats(m, 37, 600, 0);
+  }
+}
+
+TEST_P(HalfPanels, AreWidenedForEveryMethodUnderManyRows) {
+  expect_like_floats(33, 21, 70, 3e-5);
+  expect_like_floats(131, 150, 301, 3e-5);
+  expect_like_floats(131, 384, 530, 1e-4);
+}
+
+TEST_P(HalfPanels, AreSummedInPartsWhenVeryDeep) { expect_like_floats(1, 17, 270'000, 0.002); }
 
 TEST_P(GemmKernel, TakesAFewColumnsAsDotProducts) {
   for (int64_t n = 1; n <= 8; ++n) {

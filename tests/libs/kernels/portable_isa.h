@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "mi/core/convert.h"
+
 namespace mi::testing {
 
 template <class Floats, class Integers, int register_count>
@@ -37,6 +39,20 @@ struct Portable {
       zeros |= (bits[lane] == 0 ? 1U : 0U) << lane;
     }
     return zeros;
+  }
+
+  static Bits load_halves(const uint16_t* p) {
+    Bits bits;
+    for (int lane = 0; lane < lanes; ++lane) {
+      bits[lane] = p[lane];
+    }
+    return bits;
+  }
+
+  static Vec load_float16(const uint16_t* p) {
+    Vec v;
+    convert(DataType::float16, p, DataType::float32, &v, lanes);
+    return v;
   }
 
   static Vec load_first(const float* p, int count) {

@@ -27,14 +27,6 @@ struct ReducedPortable : Base {
     return v;
   }
 
-  static Bits load_halves(const uint16_t* p) {
-    Bits v;
-    for (int lane = 0; lane < Base::lanes; ++lane) {
-      v[lane] = p[lane];
-    }
-    return v;
-  }
-
   static void store_low(void* p, Bits v, size_t size) {
     for (int lane = 0; lane < Base::lanes; ++lane) {
       const uint32_t word = v[lane];

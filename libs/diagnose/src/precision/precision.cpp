@@ -1,4 +1,5 @@
 #include "mi/passes/precision.h"
+#include "mi/ops/half_panels.h"
 
 #include <algorithm>
 #include <cmath>
@@ -113,6 +114,7 @@ Result<PrecisionReport> apply_precision(ModelBundle& model, const PrecisionReque
   }
 
   Graph& graph = model.graphs[0].graph;
+  MI_TRY(restore_float_panels(graph));
   MI_ASSIGN(const SampleReader read_samples, make_sample_reader(model, request.reading));
   MI_ASSIGN(const Engine exact, compile_to_observe(graph.clone()));
   std::vector<Sample> kept;

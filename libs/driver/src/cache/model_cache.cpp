@@ -3,6 +3,7 @@
 // that no entry is ever out of date: a changed file leads to another name.
 
 #include "mi/driver/model_cache.h"
+#include "mi/ops/half_panels.h"
 
 #include <unistd.h>
 
@@ -142,6 +143,9 @@ class Request {
       if (is_new && is_writable) source->second = folder_.digest_of_file(source->first);
     });
     MI_ASSIGN(ModelBundle bundle, load_bundle(path_, options_));
+    for (NamedGraph& named : bundle.graphs) {
+      MI_TRY(store_exact_halves(named.graph));
+    }
     if (folder_.has_room_for(bytes_of_weights(bundle))) {
       static_cast<void>(write_bundle_file(bundle, draft));
     }

@@ -38,10 +38,14 @@ class BlocksOfB {
     }
     constexpr int64_t line = buffer_alignment;
     const int64_t tiles = blocking_.heights.count();
-    const int64_t row_bytes = round_up(columns_, panel_width) * int64_t{sizeof(float)};
+    const int64_t row_bytes =
+        ceil_div(columns_, panel_width) * panel_row_size(product_.b) * int64_t{sizeof(float)};
     const int64_t visits = tiles * ceil_div(columns_, blocking_.tile_columns);
-    tile.prefetch_step = row_bytes > visits * line ? 0 : ceil_div(row_bytes, visits);
-    tile.prefetch = reinterpret_cast<uintptr_t>(data_ + first_column_ * blocking_.k);
+    const bool reads_halves = product_.b.has_halves() && !product_.make_b;
+    tile.prefetch_step =
+        row_bytes > visits * line && !reads_halves ? 0 : ceil_div(row_bytes, visits);
+    tile.prefetch = reinterpret_cast<uintptr_t>(
+        data_ + element_index(product_.b, blocking_.k, 0, first_column_));
     tile.prefetch += blocking_.k * row_bytes * (tiles + first_tile) / tiles;
   }
 
@@ -61,7 +65,8 @@ class BlocksOfB {
     const int64_t rows = product_.panel_rows != 0 ? product_.panel_rows : blocking_.k;
     const float* const source = data_ + element_index(b, rows, first_k, first_column_);
     if (b.layout == Layout::panels) {
-      tile.b_panel_step = rows * panel_width;
+      tile.b_row_step = panel_row_size(b);
+      tile.b_panel_step = rows * tile.b_row_step;
       return source;
     }
     if (!blocking_.packs) {

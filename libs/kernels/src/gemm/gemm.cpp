@@ -130,8 +130,8 @@ void multiply_panels_in_parts(const VectorKernels& kernels, const Gemm& problem,
     Gemm panel = problem;
     panel.n = std::min(panel_width, problem.n - column);
     if (panel.epilogue.bias != nullptr) panel.epilogue.bias += column;
-    const BatchOffsets offsets = {at.a, at.b + panel_index(problem.k, 0, column), at.c + column};
-    multiply_in_parts(kernels, panel, offsets, resources);
+    const int64_t b = at.b + element_index(problem.b, problem.k, 0, column);
+    multiply_in_parts(kernels, panel, {at.a, b, at.c + column}, resources);
   }
 }
 
@@ -165,6 +165,7 @@ void VectorKernels::gemm(const Gemm& problem, const Resources& resources) const 
                   .batch = problem.batch};
   const Workspace::Scope scope(resources.workspace);
   if (problem.a.layout == Layout::transposed) straighten_a(routines_, problem, resources, product);
+  if (problem.b.has_halves()) return multiply_half_panels(routines_, product, resources);
   multiply(routines_, product, resources);
 }
 

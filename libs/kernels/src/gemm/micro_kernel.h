@@ -10,7 +10,8 @@
 
 namespace mi::kernels {
 
-/// What the micro-kernel does with A and B. The others are in word_arithmetic.h.
+/// What the micro-kernel does with A and B. The others are in half_arithmetic.h and
+/// word_arithmetic.h.
 template <class Isa>
 struct FloatArithmetic {
   using V = Vec<Isa>;
@@ -31,9 +32,14 @@ concept has_raw_sums = Arithmetic::has_raw_sums;
 template <class Arithmetic>
 concept is_rescaled = !Arithmetic::has_float_sums && !has_raw_sums<Arithmetic>;
 
+template <class Arithmetic>
+concept reads_halves = requires {
+  &Arithmetic::load_halves;
+};
+
 template <class Isa, class Arithmetic>
 concept takes_terms = finds_zeros<Isa> && Arithmetic::parts == 1 && !has_short_sums<Arithmetic> &&
-                      !has_raw_sums<Arithmetic>;
+                      !has_raw_sums<Arithmetic> && !reads_halves<Arithmetic>;
 
 /// Takes the sums of one of a tile's repeats to memory, `offset` floats on in C.
 template <class Arithmetic, class Isa, int rows, int vectors>
@@ -112,20 +118,26 @@ class MicroKernel {
   static constexpr bool masks_b = chore == Chore::mask_b;
   static constexpr bool copies_b = chore == Chore::copy_b;
   static constexpr bool is_float32 = std::is_same_v<Arithmetic, FloatArithmetic<Isa>>;
+  /// Integer sums are exact, and the rounding of bfloat16 operands dwarfs that of a long chain.
+  static constexpr bool sums_in_chains = is_float32 || reads_halves<Arithmetic>;
   static constexpr bool is_wide_float32 = is_float32 && Isa::lanes == panel_width && vectors >= 3;
   static constexpr bool is_large = rows <= most_listed_rows && 2 * rows * vectors >= Isa::registers;
   /// With few registers a row of B is so little work that the loop's own instructions count.
   static constexpr bool has_short_rows =
       is_float32 && Isa::registers <= 16 && rows > 1 && rows* vectors >= 8;
   static constexpr int unrolled = has_short_rows || chore == Chore::prefetch_seldom ? 4 : 1;
+  /// For each row of B. One or two rows of A draw floats from memory at full speed by themselves.
+  /// Halves take twice the instructions for each line, so the CPU does not look far enough ahead.
+  static constexpr int prefetched_lines = reads_halves<Arithmetic>
+                                              ? (vectors * Isa::lanes - 1) / (2 * panel_width) + 1
+                                              : (rows > 2 && prefetches ? 1 : 0);
 
   [[gnu::flatten, gnu::noinline]] static void run_general(const Tile& described) {
     const auto tile = [&]() -> const Tile& { return *opaque(&described); };
     for (int64_t repeat = 0; repeat < described.repeats; ++repeat) {
       MicroKernel kernel;
       kernel.start(tile(), repeat);
-      // Integer sums are exact, and the rounding of bfloat16 dwarfs that of a long chain.
-      if constexpr (is_float32) {
+      if constexpr (sums_in_chains) {
         kernel.accumulate_in_chains(tile(), [&](int64_t start, int64_t length) {
           kernel.add_stretch(tile(), start + repeat * tile().steps.a + length, length);
         });
@@ -308,7 +320,7 @@ class MicroKernel {
         done = 0;
       }
       chain += length;
-      if (!is_float32 || chain + length <= longest_chain) continue;
+      if (!sums_in_chains || chain + length <= longest_chain) continue;
       chain = 0;
       if (std::exchange(has_earlier, true)) add(opaque(earlier));
       set_aside(opaque(earlier));
@@ -339,8 +351,10 @@ class MicroKernel {
   MI_INLINE void add_products(int64_t length, int64_t b_row_step, int64_t b_panel_step,
                               int64_t prefetch_step) {
     const auto advance = [&](int64_t k, int b_rows) {
-      // Fewer rows are bound by memory as it is.
-      if (rows > 2 && prefetches && b_rows == unrolled) prefetch_to_l2(prefetch_);
+      MI_UNROLL
+      for (int line = 0; line < prefetched_lines; ++line) {
+        if (b_rows == unrolled) prefetch_to_l2(prefetch_ + line * buffer_alignment);
+      }
       if (b_rows == unrolled) prefetch_ += b_rows * prefetch_step;
       MI_UNROLL
       for (int i = 0; i < b_rows * parts; ++i) {
@@ -387,9 +401,14 @@ class MicroKernel {
     MI_UNROLL
     for (int v = 0; v < vectors; ++v) {
       const int column = v * Isa::lanes;
-      const float* const source = b + column / panel_width * panel_step + column % panel_width;
-      b_row[v] = masks_b && v == vectors - 1 ? Isa::load_first(source, last_lanes_)
-                                             : Arithmetic::part_of_b(load<Isa>(source), part);
+      const float* const row = b + column / panel_width * panel_step;
+      if constexpr (reads_halves<Arithmetic>) {
+        b_row[v] = Arithmetic::load_halves(row, column % panel_width);
+      } else {
+        const float* const source = row + column % panel_width;
+        b_row[v] = masks_b && v == vectors - 1 ? Isa::load_first(source, last_lanes_)
+                                               : Arithmetic::part_of_b(load<Isa>(source), part);
+      }
       if constexpr (rows == 2 || rows == 3) b_row[v] = loaded_once(b_row[v]);
       if constexpr (copies_b) store<Isa>(copy_ + column, b_row[v]);
       if constexpr (chore == Chore::fetch_b_ahead)

@@ -10,9 +10,15 @@ inline int64_t panel_index(int64_t rows, int64_t row, int64_t column) {
   return (column / panel_width * rows + row) * panel_width + column % panel_width;
 }
 
-/// Where an element lies in a matrix of `rows` rows, in any layout.
+/// How many floats' room one row of a panel takes.
+inline int64_t panel_row_size(const Matrix& matrix) {
+  return matrix.has_halves() ? panel_width / 2 : panel_width;
+}
+
+/// The float at which an element lies in a matrix of `rows` rows, in any layout.
 inline int64_t element_index(const Matrix& matrix, int64_t rows, int64_t row, int64_t column) {
-  if (matrix.layout == Layout::panels) return panel_index(rows, row, column);
+  if (matrix.layout == Layout::panels)
+    return panel_index(rows, row, column) / (matrix.has_halves() ? 2 : 1);
   return matrix.layout == Layout::plain ? row * matrix.stride + column
                                         : column * matrix.stride + row;
 }

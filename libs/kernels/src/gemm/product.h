@@ -88,7 +88,7 @@ struct Product {
   const Rescaling* rescaling = nullptr;
   /// If not null, `Tile::short_chain` for each row.
   const uint8_t* short_chains = nullptr;
-  /// Takes the place of `b`.
+  /// Takes the place of `b`, which may still say what to prefetch.
   std::optional<FunctionRef<void(const BlockOfB&)>> make_b;
   /// Takes the place of `c` and the epilogue, while the sums are in L1. Needs B in panels.
   std::optional<FunctionRef<void(const Sums&)>> finish;
@@ -107,6 +107,9 @@ struct Product {
 
 /// Multiplies by the method that suits the product, on all threads.
 void multiply(const Routines& routines, const Product& product, const Resources& resources);
+
+/// The same for a B of halves.
+void multiply_half_panels(const Routines& routines, Product product, const Resources& resources);
 
 // The methods that `multiply` chooses between. Those that go past the FMA peak suit a product if
 // the CPU has them, and the product is large enough to pay for staging.

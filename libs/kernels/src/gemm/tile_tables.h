@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gemm/half_arithmetic.h"
 #include "gemm/micro_kernel.h"
 #include "gemm/strassen/strip_kernel.h"
 
@@ -48,6 +49,11 @@ constexpr Tiles tiles_for() {
   }
   tiles.give_bytes = is_rescaled<Arithmetic> && tiles_give_bytes<Isa>;
   return tiles;
+}
+
+template <class Isa, Element element>
+constexpr HalfPanelRoutines half_panel_routines_for() {
+  return {tiles_for<Isa, HalfArithmetic<Isa, element>>(), HalfArithmetic<Isa, element>::widen};
 }
 
 template <class Isa>

@@ -22,6 +22,14 @@ struct Avx2 {
     return _mm256_movemask_ps(reinterpret_cast<Vec>(bits == 0));
   }
 
+  MI_INLINE static Bits load_halves(const uint16_t* p) {
+    return reinterpret_cast<Bits>(
+        _mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(p))));
+  }
+  MI_INLINE static Vec load_float16(const uint16_t* p) {
+    return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(p)));
+  }
+
   MI_INLINE static Vec load_first(const float* p, int count) {
     const __m256i lane_numbers = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     return _mm256_maskload_ps(p, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), lane_numbers));

@@ -15,9 +15,6 @@ struct ReducedAvx2 : Avx2 {
   MI_INLINE static Ints load_bytes(const uint8_t* p) {
     return as<Ints>(_mm256_cvtepu8_epi32(_mm_loadu_si64(p)));
   }
-  MI_INLINE static Bits load_halves(const uint16_t* p) {
-    return as<Bits>(_mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(p))));
-  }
   MI_INLINE static void store_bytes(void* p, Bits v) {
     const __m256i packed = _mm256_shuffle_epi8(as<__m256i>(v), _mm256_set1_epi32(0x0c080400));
     _mm_storeu_si64(

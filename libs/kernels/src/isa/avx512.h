@@ -21,6 +21,13 @@ struct Avx512 {
   MI_INLINE static Vec max(Vec a, Vec b) { return _mm512_maskz_max_ps(mask(lanes), a, b); }
 
   MI_INLINE static Vec fma(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+  MI_INLINE static Bits load_halves(const uint16_t* p) {
+    return reinterpret_cast<Bits>(_mm512_maskz_cvtepu16_epi32(mask(lanes), _mm256_loadu_epi16(p)));
+  }
+  MI_INLINE static Vec load_float16(const uint16_t* p) {
+    return _mm512_maskz_cvtph_ps(mask(lanes), _mm256_loadu_epi16(p));
+  }
+
   MI_INLINE static Vec load_first(const float* p, int count) {
     return _mm512_maskz_loadu_ps(mask(count), p);
   }

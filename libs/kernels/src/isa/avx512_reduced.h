@@ -16,9 +16,6 @@ struct ReducedAvx512 : Avx512 {
   MI_INLINE static Ints load_bytes(const uint8_t* p) {
     return as<Ints>(_mm512_maskz_cvtepu8_epi32(mask(lanes), _mm_loadu_epi8(p)));
   }
-  MI_INLINE static Bits load_halves(const uint16_t* p) {
-    return as<Bits>(_mm512_maskz_cvtepu16_epi32(mask(lanes), _mm256_loadu_epi16(p)));
-  }
   MI_INLINE static void store_bytes(void* p, Bits v) {
     _mm_storeu_epi8(p, _mm512_maskz_cvtepi32_epi8(mask(lanes), as<__m512i>(v)));
   }

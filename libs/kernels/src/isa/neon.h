@@ -18,6 +18,11 @@ struct Neon {
   MI_INLINE static Vec min(Vec a, Vec b) { return a < b ? a : b; }
   MI_INLINE static Vec max(Vec a, Vec b) { return a > b ? a : b; }
 
+  MI_INLINE static Bits load_halves(const uint16_t* p) { return vmovl_u16(vld1_u16(p)); }
+  MI_INLINE static Vec load_float16(const uint16_t* p) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
+  }
+
   MI_INLINE static Vec load_first(const float* p, int count) {
     return Vec{p[0], count > 1 ? p[1] : 0, count > 2 ? p[2] : 0, 0};
   }

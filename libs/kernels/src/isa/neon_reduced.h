@@ -15,7 +15,6 @@ struct ReducedNeon : Neon {
     std::memcpy(&bytes, p, sizeof bytes);
     return as<Ints>(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes)))));
   }
-  MI_INLINE static Bits load_halves(const uint16_t* p) { return vmovl_u16(vld1_u16(p)); }
   MI_INLINE static void store_bytes(void* p, Bits v) {
     const uint16x4_t halves = vmovn_u32(v);
     const uint8x8_t bytes = vmovn_u16(vcombine_u16(halves, halves));

@@ -25,6 +25,8 @@ constexpr Routines routines_for(std::string_view name, Tuning tuning) {
       .tuning = tuning,
       .tiles = tiles_for<Isa, FloatArithmetic<Isa>>(),
       .copying_tiles = copying_tiles_for<Isa>(),
+      .bfloat16_panels = half_panel_routines_for<Isa, Element::bfloat16>(),
+      .float16_panels = half_panel_routines_for<Isa, Element::float16>(),
       .dots = dot_kernels_for<Isa>(),
       .add_vector_product = add_vector_product<Isa>,
       .pack = pack<Isa>,

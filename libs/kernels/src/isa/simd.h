@@ -9,6 +9,7 @@
 //   fma(a, b, c), sqrt(a)
 //   min(a, b), max(a, b)                         b if either is NaN
 //   load_first(p, n), store_first(p, v, n)       the first n lanes, 0 < n < lanes; others load 0
+//   load_halves(p), load_float16(p)              16 bits for each lane, as Bits or as their values
 // Each `Isa` lives in an unnamed namespace, so that no instance is shared with code for another.
 
 #define MI_INLINE [[gnu::always_inline]] inline

@@ -296,8 +296,11 @@ class Widener {
 }  // namespace
 
 Status widen_halves(Graph& graph) {
-  const auto is_a_half = [&](ValueId id) { return is_half(graph.value(id).type); };
-  return std::ranges::any_of(graph.values(), is_a_half) ? Widener(graph).run(false) : Status();
+  const auto is_variable_half = [&](ValueId id) {
+    return is_half(graph.value(id).type) && !graph.value(id).constant;
+  };
+  return std::ranges::any_of(graph.values(), is_variable_half) ? Widener(graph).run(false)
+                                                               : Status();
 }
 
 }  // namespace mi

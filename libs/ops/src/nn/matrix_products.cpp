@@ -192,25 +192,37 @@ Status infer_linear(Inference& node) {
     return invalid("an input of {} needs a weight of {}, not {}", node.shape(0), weight,
                    node.shape(1));
   }
+  if (node.dtype(1) != DataType::float32 && !has_panels(node.attributes()))
+    return invalid("a plain weight must be float32, not {}", node.dtype(1));
   Dims shape = node.shape(0);
   shape.back() = features;
   node.set_flops(product(shape) * inputs * 2);
   return set_epilogue_shape(node, std::move(shape));
 }
 
+kernels::Element element_of(const Tensor& weight) {
+  switch (weight.dtype()) {
+    case DataType::bfloat16: return kernels::Element::bfloat16;
+    case DataType::float16: return kernels::Element::float16;
+    default: return kernels::Element::float32;
+  }
+}
+
 Status forward_linear(Call& call) {
   const int64_t n = call.output(0).dim(-1);
   const int64_t k = call.input(0).dim(-1);
   const Layout layout = has_panels(call.attributes()) ? Layout::panels : Layout::plain;
-  call.kernels().gemm({.m = call.output(0).size() / n,
-                       .n = n,
-                       .k = k,
-                       .a = {call.input(0).data<float>(), k},
-                       .b = {call.input(1).data<float>(), n, layout},
-                       .c = call.output(0).mutable_data<float>(),
-                       .c_stride = n,
-                       .epilogue = epilogue_of(call)},
-                      call.resources());
+  const Tensor& weight = call.input(1);
+  call.kernels().gemm(
+      {.m = call.output(0).size() / n,
+       .n = n,
+       .k = k,
+       .a = {call.input(0).data<float>(), k},
+       .b = {reinterpret_cast<const float*>(weight.data()), n, layout, element_of(weight)},
+       .c = call.output(0).mutable_data<float>(),
+       .c_stride = n,
+       .epilogue = epilogue_of(call)},
+      call.resources());
   return {};
 }
 
@@ -225,8 +237,8 @@ bool is_small_packed_product(const batching::Question& node) {
 // activation(x weight + bias + residual)
 MI_REGISTER_OPERATOR({
     .name = "Linear",
-    .signature = "(x: T, weight: T, bias: T?, residual: T?) -> (y: T)",
-    .types = "T: float32",
+    .signature = "(x: T, weight: W, bias: T?, residual: T?) -> (y: T)",
+    .types = "T: float32; W: float32 float16 bfloat16",
     .attributes = "features: int; layout: string = plain|panels16; " MI_ACTIVATION_ATTRIBUTES,
     .infer = infer_linear,
     .forward = forward_linear,

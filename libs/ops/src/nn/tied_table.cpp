@@ -1,11 +1,12 @@
 // An embedding table that is tied to a Linear or a LinearBF16: each index picks a column of that
 // layer's packed weight. mi(5) has the layouts.
 
+#include <algorithm>
 #include <array>
-#include <bit>
 
 #include "indexing/positions.h"
 #include "mi/core/arithmetic.h"
+#include "mi/core/convert.h"
 #include "mi/kernels/reduced.h"
 #include "mi/ops/operator.h"
 #include "nn/checks.h"
@@ -20,7 +21,7 @@ Status infer_gather_panels(Inference& node) {
   MI_ASSIGN(const Shape matrix, Shape::checked(std::array{attributes.integer("input_channels"),
                                                           attributes.integer("output_channels")}));
   if (matrix.element_count() == 0) return invalid("the table is empty");
-  const Shape packed = node.dtype(0) == DataType::bfloat16
+  const Shape packed = node.dtype(0) == DataType::bfloat16 && node.rank(0) > 3
                            ? kernels::word_panels_shape({matrix[0], matrix[1]}, 2)
                            : Shape{ceil_div(matrix[1], panel_width), matrix[0], panel_width};
   MI_TRY(expect_shape(node, 0, "the weight", to_dims(packed.dims())));
@@ -40,9 +41,17 @@ void copy_column(const Tensor& weight, int64_t column, std::span<float> y) {
     }
     return;
   }
-  const uint16_t* const halves = weight.data<uint16_t>() + 2 * first_word;
-  for (size_t row = 0; row < y.size(); ++row) {
-    y[row] = std::bit_cast<float>(uint32_t{halves[row / 2 * 2 * panel_width + row % 2]} << 16U);
+  // A LinearBF16 keeps two rows side by side.
+  const int64_t pair = weight.rank() > 3 ? 2 : 1;
+  const uint16_t* const halves = weight.data<uint16_t>() + pair * first_word;
+  std::array<uint16_t, 256> gathered{};
+  for (int64_t first = 0; first < std::ssize(y); first += std::ssize(gathered)) {
+    const int64_t count = std::min(std::ssize(gathered), std::ssize(y) - first);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t within_pair = i & (pair - 1);
+      gathered[i] = halves[(first + i - within_pair) * panel_width + within_pair];
+    }
+    convert(weight.dtype(), gathered.data(), DataType::float32, &y[first], count);
   }
 }
 
@@ -66,7 +75,7 @@ batching::Answer gather_panels_batch_axis(const batching::Question& node) {
 MI_REGISTER_OPERATOR({
     .name = "GatherPanels",
     .signature = "(weight: W, indices: int64) -> (y: float32)",
-    .types = "W: float32 bfloat16",
+    .types = "W: float32 float16 bfloat16",
     .attributes = "input_channels: int; output_channels: int",
     .infer = infer_gather_panels,
     .forward = forward_gather_panels,

@@ -4,6 +4,7 @@
 #include "mi/core/convert.h"
 #include "mi/core/names.h"
 #include "mi/graph/bodies.h"
+#include "mi/ops/half_panels.h"
 #include "mi/ops/infer.h"
 #include "mi/ops/quantization.h"
 #include "mi/passes/precision.h"
@@ -293,6 +294,7 @@ Result<int64_t> reduce_precision(Graph& graph, const PrecisionOptions& options) 
     if (std::ranges::count(known, name) == 0) return unknown_name("node", name, known);
   }
   if (options.precision == Precision::f32) return int64_t{0};
+  MI_TRY(restore_float_panels(graph));
   MI_TRY(infer_graph(graph));
   return Reducer(graph, options).run();
 }

@@ -36,6 +36,7 @@ class BuiltInBackend final : public Backend {
 
   std::string_view name() const override { return kernels_.name(); }
   const kernels::KernelSet& kernels() const override { return kernels_; }
+  bool is_built_in() const override { return true; }
 
  private:
   const kernels::KernelSet& kernels_;
@@ -52,11 +53,11 @@ Result<const Module*> module_of(const CatalogueEntry& entry, const char* entry_p
 Result<std::shared_ptr<const Backend>> open_entry(const CatalogueEntry& entry, int threads,
                                                   int device) {
   if (entry.has_device) {
-    MI_ASSIGN(const DeviceModule* const module, module_of<DeviceModule>(entry, "mi_device_v1"));
+    MI_ASSIGN(const DeviceModule* const module, module_of<DeviceModule>(entry, "mi_device_v2"));
     return module->open(entry.name, device);
   }
   if (!entry.module.empty()) {
-    MI_ASSIGN(const BackendModule* const module, module_of<BackendModule>(entry, "mi_backend_v2"));
+    MI_ASSIGN(const BackendModule* const module, module_of<BackendModule>(entry, "mi_backend_v3"));
     return module->open(threads > 0 ? std::min(threads, ThreadPool::max_threads)
                                     : available_cpus());
   }

@@ -8,6 +8,7 @@
 #include "mi/graph/order.h"
 #include "mi/ops/accuracy.h"
 #include "mi/ops/execute.h"
+#include "mi/ops/half_panels.h"
 #include "mi/ops/infer.h"
 #include "mi/runtime/edits.h"
 
@@ -163,6 +164,7 @@ bool have_same_attributes(const Node& a, const Node& b) {
 Result<std::unique_ptr<Program>> compile_program(Graph graph, const Backend& backend,
                                                  const Program* previous) {
   MI_TRY(link_events(graph));
+  if (!backend.is_built_in()) MI_TRY(restore_float_panels(graph));
   MI_TRY(infer_graph(graph));
   MI_TRY(keep_accuracy(graph));
   MI_ASSIGN(const std::vector<NodeId> order, topological_order(graph));

@@ -19,10 +19,17 @@ enum class Layout {
   panels,
 };
 
+enum class Element { float32, bfloat16, float16 };
+
 struct Matrix {
   const float* data = nullptr;
   int64_t stride = 0;
   Layout layout = Layout::plain;
+  /// Only the panels of a product without a batch may hold halves, two in the place of each float.
+  /// They are widened exactly, so the arithmetic is float32's.
+  Element element = Element::float32;
+
+  bool has_halves() const { return element != Element::float32; }
 };
 
 /// Where one product of a batch finds its matrices, in elements from their `data`.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "epilogue.h"
+#include "gemm/packed_index.h"
 #include "gemm/product.h"
 #include "mi/core/arithmetic.h"
 
@@ -150,7 +151,7 @@ class alignas(buffer_alignment) Worker {
   /// The distances in B between rows and between panels.
   std::pair<int64_t, int64_t> source_steps() const {
     const Matrix& b = product_.b;
-    if (b.layout == Layout::panels) return {panel_width, blocking_.k * panel_width};
+    if (b.layout == Layout::panels) return {panel_row_size(b), blocking_.k * panel_row_size(b)};
     return b.layout == Layout::plain ? std::pair(b.stride, panel_width)
                                      : std::pair(int64_t{1}, b.stride * panel_width);
   }
@@ -169,15 +170,18 @@ class alignas(buffer_alignment) Worker {
     float fullness = 1;
     for (int64_t panel = 0; panel < panels; ++panel) {
       const float* source = b.data + source_offset(first_k_, first_panel + panel);
-      int64_t row_step = source_steps().first;
       float* const copy = strip_ + panel * staged_panel_size;
       const int64_t columns =
           std::min(panel_width, product_.n - (first_panel + panel) * panel_width);
-      if (b.layout == Layout::transposed || (b.layout == Layout::plain && columns < panel_width)) {
+      if (product_.make_b) {
+        (*product_.make_b)({first_k_, depth_, (first_panel + panel) * panel_width, columns, copy});
+        source = copy;
+      } else if (b.layout == Layout::transposed ||
+                 (b.layout == Layout::plain && columns < panel_width)) {
         routines_.pack({source, b.stride, b.layout}, depth_, columns, copy);
         source = copy;
-        row_step = panel_width;
       }
+      const int64_t row_step = source == copy ? panel_width : source_steps().first;
       fullness = std::min(
           fullness, routines_.paired.stage_panel(source, row_step, depth_, copy, columns_[panel]));
     }
@@ -288,7 +292,7 @@ bool suits_pairing(const Routines& routines, const Product& product) {
   const auto share = [](int64_t size) { return 10 / static_cast<float>(size); };
   const float overhead = share(product.m) + share(product.n) + share(std::min(k, paired_depth));
   const PairingRule& rule = routines.tuning.pairing;
-  const bool is_float32 = product.tiles == nullptr && !product.make_b;
+  const bool is_float32 = product.tiles == nullptr && (!product.make_b || product.b.has_halves());
   return is_float32 && product.n >= rule.least_columns && overhead < rule.most_overhead;
 }
 

@@ -44,6 +44,9 @@ class Backend : public GemmProvider {
   /// Runs every node that `compile` does not take.
   virtual const kernels::KernelSet& kernels() const = 0;
 
+  /// Whether `kernels` are all that it has.
+  virtual bool is_built_in() const { return false; }
+
   /// Null leaves the node to `kernels`. The node's attributes and constants outlive the result.
   virtual Result<std::unique_ptr<CompiledNode>> compile(const Operator& /*op*/,
                                                         const Preparation& /*node*/) const {
@@ -93,13 +96,13 @@ struct DeviceModule {
 
 /// Defines the entry point of a backend's module. Its number changes with the classes above.
 #define MI_BACKEND_MODULE(open)                           \
-  extern "C" const ::mi::BackendModule* mi_backend_v2() { \
+  extern "C" const ::mi::BackendModule* mi_backend_v3() { \
     static constexpr ::mi::BackendModule module = {open}; \
     return &module;                                       \
   }
 
 #define MI_DEVICE_MODULE(open)                           \
-  extern "C" const ::mi::DeviceModule* mi_device_v1() {  \
+  extern "C" const ::mi::DeviceModule* mi_device_v2() {  \
     static constexpr ::mi::DeviceModule module = {open}; \
     return &module;                                      \
   }
