@@ -6,6 +6,7 @@
 #include "conv/depthwise_routines.h"
 #include "conv/winograd/winograd_routines.h"
 #include "gemm/paired/paired_routines.h"
+#include "gemm/shallow_routines.h"
 #include "gemm/strassen/strassen_routines.h"
 #include "mi/kernels/expression.h"
 #include "mi/kernels/kernel_set.h"
@@ -128,6 +129,15 @@ constexpr int most_dot_columns(int lanes) { return lanes >= 16 ? 6 : 3; }
 /// By columns, less one.
 using DotKernels = std::array<DotRoutines, most_dot_columns(panel_width)>;
 
+/// C += A B for a plain A, without an epilogue.
+struct FewRowRoutines {
+  int most_rows;
+  /// For a plain B, by rows less one.
+  std::array<void (*)(const Gemm&), max_tile_rows> add_rows;
+  /// For one row and a transposed B.
+  void (*add_dots)(const Gemm&);
+};
+
 /// Turns each of some rows of a panel of words into two rows of their parts.
 using WidenPanel = void (*)(const float* words, int64_t rows, float* parts);
 
@@ -212,8 +222,8 @@ struct Routines {
   HalfPanelRoutines bfloat16_panels;
   HalfPanelRoutines float16_panels;
   DotKernels dots;
-  /// y += x B, for a plain or transposed B of k by n.
-  Routine<const float*, const Matrix&, int64_t, int64_t, float*> add_vector_product;
+  ShallowRoutines shallow;
+  FewRowRoutines few_rows;
   /// As `pack_panels`.
   Routine<const Matrix&, int64_t, int64_t, float*> pack;
   DepthwiseRoutines<FloatImages> depthwise;

@@ -95,6 +95,8 @@ struct Tuning {
   /// columns, and B may have this size if it has to be transposed.
   int64_t dots_size_of_a = 2 << 10;
   int64_t dots_size_of_b = 9 << 10;
+  /// So many sums may wait in memory for further terms, or for their activation.
+  int64_t size_of_sums = 6 << 10;
 
   // L2.
 
@@ -177,6 +179,8 @@ constexpr Tuning zen4_tuning(int64_t block = half_of_l2(1 << 20)) {
 constexpr Tuning zen5_tuning() {
   Tuning tuning = avx512_tuning();
   tuning.most_rows_if_ragged = 128;
+  tuning.sweeping = {
+      {.rows = up_to(16), .needs_more_columns_than_rows = true, .shares_rows = true}};
   tuning.pairing = {.least_columns = 128, .most_overhead = 0.22F};
   return tuning;
 }

@@ -165,6 +165,27 @@ TEST_P(GemmKernel, ReadsARaggedBWhereItLiesAndNoFurther) {
   }
 }
 
+TEST_P(GemmKernel, RunsAlongTheRowsOfAShallowProduct) {
+  for (int64_t k = 1; k <= 8; ++k) {
+    for (const int64_t m : {2, 3, 4, 5, 11}) {
+      const Unary activation{m % 2 == 0 ? Unary::Kind::relu : Unary::Kind::tanh};
+      expect_like_reference({.m = m, .n = 64 + 3 * k, .k = k, .activation = activation});
+      expect_like_reference(
+          {.m = m, .n = 80 - k, .k = k, .b = Layout::plain, .gap = 1, .batch = 3});
+    }
+  }
+  expect_like_reference({.m = 203, .n = 1100, .k = 3, .activation = Unary{Unary::Kind::silu}});
+  expect_like_reference({.m = 4, .n = 70, .k = 2, .b = Layout::plain, .batch = 300});
+}
+
+TEST_P(GemmKernel, StreamsAPlainBUnderAFewRows) {
+  for (int64_t m = 1; m <= 7; ++m) {
+    expect_like_reference({.m = m, .n = 192 + m, .k = 170 + m, .b = Layout::plain, .gap = 2});
+    expect_like_reference(
+        {.m = m, .n = 1100, .k = 180, .b = Layout::plain, .activation = Unary{Unary::Kind::relu}});
+  }
+}
+
 TEST_P(GemmKernel, AppliesTheEpilogueOnceAcrossBlocksOfDepth) {
   for (const Unary activation :
        {Unary{}, Unary{Unary::Kind::clip, -1, 2}, Unary{Unary::Kind::gelu}}) {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "epilogue.h"
+#include "gemm/few_rows.h"
 #include "gemm/packed_index.h"
 #include "gemm/product.h"
 #include "mi/core/arithmetic.h"
@@ -30,52 +30,6 @@ void straighten_a(const Routines& routines, const Gemm& problem, const Resources
   }
   product.a = Rows::of_matrix(plain, problem.m, problem.k, problem.k);
   product.batch = batch;
-}
-
-/// Whether it is one dense row times a matrix that is not in panels. Against panels, a row has to
-/// give the same bits alone as among a few others.
-bool is_vector_product(const Gemm& problem) {
-  const bool is_dense = problem.a.layout == Layout::plain || problem.a.stride == 1;
-  return problem.m == 1 && is_dense && problem.b.layout != Layout::panels && problem.batch.empty();
-}
-
-/// Each task takes a stretch of B that is as unbroken in memory as can be: some of its columns, or,
-/// of a plain B, a band of its rows. The sums of the bands are added at the end, and their number
-/// does not depend on the threads.
-void multiply_vector(const Routines& routines, const Gemm& problem, const Resources& resources) {
-  constexpr int64_t least_work = 1 << 15;
-  const int64_t most_tasks = std::max<int64_t>(problem.n * problem.k / least_work, 1);
-  const bool is_plain = problem.b.layout == Layout::plain;
-  // Long rows that come from L3 lose less by being cut than the sums of further bands cost.
-  const bool is_wide_and_cached = problem.n >= 2048 && problem.n * problem.k <= 1 << 22;
-  const int64_t most_bands =
-      is_plain ? std::min<int64_t>(most_tasks, is_wide_and_cached ? 2 : 4) : 1;
-  const EvenParts bands(problem.k, std::max<int64_t>(ceil_div(problem.k, most_bands), 64));
-  const int threads = resources.pool.size();
-  const int64_t tasks = std::min<int64_t>(most_tasks, threads == 1 ? 1 : 2 * threads);
-  const int64_t width =
-      round_up(ceil_div(problem.n, ceil_div(tasks, bands.count())), 4 * panel_width);
-  const int64_t parts = ceil_div(problem.n, width);
-
-  const Workspace::Scope scope(resources.workspace);
-  const int64_t stride = round_up(problem.n, panel_width);
-  float* const later_sums = resources.workspace.take<float>((bands.count() - 1) * stride).data();
-  resources.pool.for_each(bands.count() * parts, [&](int64_t task, int) {
-    const int64_t band = task / parts;
-    const int64_t first = task % parts * width;
-    const int64_t count = std::min(width, problem.n - first);
-    float* const y = (band == 0 ? problem.c : later_sums + (band - 1) * stride) + first;
-    start_sums(routines, band == 0 ? problem.epilogue : Epilogue(), first, first, y, count);
-    Matrix b = problem.b;
-    b.data += element_index(b, problem.k, bands.first(band), first);
-    routines.add_vector_product(problem.a.data + bands.first(band), b, bands.size(band), count, y);
-  });
-  for (int64_t band = 1; band < bands.count(); ++band) {
-    routines.binary(Binary::add, {problem.c}, {later_sums + (band - 1) * stride}, problem.c,
-                    problem.n);
-  }
-  if (problem.epilogue.activation.kind != Unary::Kind::identity)
-    routines.unary(problem.epilogue.activation, problem.c, problem.c, problem.n);
 }
 
 /// The same product as C^T = B^T A^T.
@@ -150,10 +104,10 @@ void VectorKernels::gemm(const Gemm& problem, const Resources& resources) const 
     }
     return;
   }
-  if (is_vector_product(problem)) return multiply_vector(routines_, problem, resources);
+  if (has_few_rows(routines_, problem)) return multiply_few_rows(routines_, problem, resources);
   if (problem.n == 1 && problem.c_stride == 1 && problem.b.layout != Layout::panels &&
-      problem.epilogue.bias == nullptr && is_vector_product(mirrored(problem))) {
-    return multiply_vector(routines_, mirrored(problem), resources);
+      problem.epilogue.bias == nullptr && has_few_rows(routines_, mirrored(problem))) {
+    return multiply_few_rows(routines_, mirrored(problem), resources);
   }
   Product product{.m = problem.m,
                   .n = problem.n,

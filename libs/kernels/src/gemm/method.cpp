@@ -5,7 +5,7 @@
 namespace mi::kernels {
 namespace {
 
-enum class Method { ordinary, dots, split, skipping_zeros, strassen, paired, amx };
+enum class Method { ordinary, dots, shallow, split, skipping_zeros, strassen, paired, amx };
 
 /// The share of the ordinary time that a method usually saves, which skipping zeros has to beat.
 constexpr float saving_by_strassen = 0.06F;
@@ -14,6 +14,7 @@ constexpr float saving_by_pairing = 0.15F;
 Method choose_method(const Routines& routines, const Product& product) {
   if (suits_amx(product)) return Method::amx;
   if (suits_dots(routines, product)) return Method::dots;
+  if (suits_shallow(routines, product)) return Method::shallow;
   if (suits_splitting(product)) return Method::split;
   const float by_skipping = saving_by_skipping(routines, product);
   const bool may_mix_rows = product.m > most_rows_summed_alike;
@@ -30,6 +31,7 @@ void multiply(const Routines& routines, const Product& product, const Resources&
   switch (choose_method(routines, product)) {
     case Method::ordinary: return multiply_ordinarily(routines, product, resources);
     case Method::dots: return multiply_as_dots(routines, product, resources);
+    case Method::shallow: return multiply_shallow(routines, product, resources);
     case Method::split: return multiply_split(routines, product, resources);
     case Method::skipping_zeros: return multiply_skipping_zeros(routines, product, resources);
     case Method::strassen: return multiply_strassen(routines, product, resources);

@@ -96,9 +96,8 @@ struct Product {
   int64_t depth() const { return std::ssize(a.run_offsets) * a.depth; }
   int64_t count() const { return std::max<int64_t>(std::ssize(batch), 1); }
 
-  bool is_one_float32_product() const {
-    return tiles == nullptr && !make_b && !finish && count() == 1;
-  }
+  bool is_float32() const { return tiles == nullptr && !make_b && !finish; }
+  bool is_one_float32_product() const { return is_float32() && count() == 1; }
 
   const Tiles& tiles_of(const Routines& routines) const {
     return tiles != nullptr ? *tiles : routines.tiles;
@@ -121,6 +120,9 @@ void multiply_ordinarily(const Routines& routines, const Product& product,
 bool are_few_columns(const Routines& routines, int64_t n);
 bool suits_dots(const Routines& routines, const Product& product);
 void multiply_as_dots(const Routines& routines, Product product, const Resources& resources);
+
+bool suits_shallow(const Routines& routines, const Product& product);
+void multiply_shallow(const Routines& routines, const Product& product, const Resources& resources);
 
 bool suits_splitting(const Product& product);
 void multiply_split(const Routines& routines, const Product& product, const Resources& resources);

@@ -9,6 +9,7 @@
 #include "gemm/dots_kernel.h"
 #include "gemm/matrix_vector.h"
 #include "gemm/paired/paired_kernel.h"
+#include "gemm/shallow_kernel.h"
 #include "gemm/strassen/strip_kernel.h"
 #include "gemm/tile_tables.h"
 
@@ -28,7 +29,8 @@ constexpr Routines routines_for(std::string_view name, Tuning tuning) {
       .bfloat16_panels = half_panel_routines_for<Isa, Element::bfloat16>(),
       .float16_panels = half_panel_routines_for<Isa, Element::float16>(),
       .dots = dot_kernels_for<Isa>(),
-      .add_vector_product = add_vector_product<Isa>,
+      .shallow = shallow_routines_for<Isa>(),
+      .few_rows = few_row_routines_for<Isa>(),
       .pack = pack<Isa>,
       .depthwise = depthwise_routines_for<Isa, FloatAccess<Isa>>(),
       .narrow_groups = narrow_group_routines_for<Isa>(),

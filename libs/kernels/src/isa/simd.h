@@ -84,6 +84,7 @@ template <class Isa>
 struct AllLanes {
   MI_INLINE Vec<Isa> load(const float* p) const { return kernels::load<Isa>(p); }
   MI_INLINE void store(float* p, Vec<Isa> v) const { kernels::store<Isa>(p, v); }
+  MI_INLINE int size() const { return Isa::lanes; }
   MI_INLINE bool has(int /*lane*/) const { return true; }
   /// `v` where there are elements, and `other` past their end.
   MI_INLINE Vec<Isa> select(Vec<Isa> v, Vec<Isa> /*other*/) const { return v; }
@@ -96,6 +97,7 @@ struct FirstLanes {
 
   MI_INLINE Vec<Isa> load(const float* p) const { return Isa::load_first(p, count); }
   MI_INLINE void store(float* p, Vec<Isa> v) const { Isa::store_first(p, v, count); }
+  MI_INLINE int size() const { return count; }
   MI_INLINE bool has(int lane) const { return lane < count; }
   MI_INLINE Vec<Isa> select(Vec<Isa> v, Vec<Isa> other) const {
     constexpr float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
