@@ -6,13 +6,14 @@
 
 #include "mi/core/arithmetic.h"
 #include "mi/core/vectorized.h"
+#include "mi/kernels/sum_order.h"
 #include "ml/scores.h"
-#include "nn/wide_product.h"
 
 namespace mi {
 namespace {
 
-constexpr int64_t rows_per_task = 12;
+constexpr int64_t rows_per_task = 24;
+static_assert(rows_per_task <= kernels::most_rows_summed_alike);
 /// Distances are summed for so many vectors at a time, in registers.
 constexpr int64_t strip = 32;
 /// A whole power up to this one is multiplied out.
@@ -34,14 +35,18 @@ Result<SvmKernel> SvmKernel::of(const Attributes& attributes, int64_t count, int
     return invalid("the {} entries of {} are not {} vectors", vectors.size(), name, kernel.count_);
   }
   kernel.features_ = std::ssize(vectors) / kernel.count_;
-  kernel.stride_ = kernel.is_linear() ? kernel.count_ : round_up(kernel.count_, 2 * strip);
-  kernel.by_feature_.resize(kernel.features_ * kernel.stride_);
-  for (int64_t i = 0; i < std::ssize(vectors); ++i) {
-    kernel.by_feature_[i % kernel.features_ * kernel.stride_ + i / kernel.features_] = vectors[i];
-  }
   if (kernel.type_ == Type::polynomial || kernel.type_ == Type::sigmoid) {
-    const std::vector<double> wide = std::exchange(kernel.by_feature_, {});
-    kernel.narrow_by_feature_.assign(wide.begin(), wide.end());
+    MI_ASSIGN(kernel.panels_,
+              Tensor::allocate(DataType::float32,
+                               {kernels::packed_size(kernel.features_, kernel.count_)}));
+    kernels::pack_panels({vectors.data(), kernel.features_, kernels::Layout::transposed},
+                         kernel.features_, kernel.count_, kernel.panels_.mutable_data<float>());
+  } else {
+    kernel.stride_ = kernel.is_linear() ? kernel.count_ : round_up(kernel.count_, strip);
+    kernel.by_feature_.resize(kernel.features_ * kernel.stride_);
+    for (int64_t i = 0; i < std::ssize(vectors); ++i) {
+      kernel.by_feature_[i % kernel.features_ * kernel.stride_ + i / kernel.features_] = vectors[i];
+    }
   }
   const std::span<const float> parameters = attributes.reals("kernel_params");
   if (parameters.size() == 3) {
@@ -122,43 +127,34 @@ void SvmKernel::compare_distances(const Arithmetic& math, const float* x, int64_
 // In float32, like any other product of float32 operands.
 void SvmKernel::compare_products(const Arithmetic& math, const float* x, int64_t rows,
                                  double* values) const {
-  auto* const products = math.scratch<float>(rows * stride_);
-  multiply_in_order({rows,
-                     stride_,
-                     features_,
-                     {x, features_},
-                     {narrow_by_feature_.data(), stride_},
-                     products,
-                     stride_},
-                    math.resources().pool);
-  vectorized_for(rows * stride_, [products, scale = static_cast<float>(gamma_),
-                                  shift = static_cast<float>(offset_)](int64_t i) {
-    products[i] = scale * products[i] + shift;
-  });
-  if (type_ == Type::sigmoid) math.tanh(products, rows * stride_);
+  const int64_t size = rows * count_;
+  auto* const bases = math.scratch<float>(size);
+  math.multiply(GemmOf<float>{rows,
+                              count_,
+                              features_,
+                              {x, features_},
+                              {panels_.data<float>(), 0, kernels::Layout::panels},
+                              bases,
+                              count_});
+  vectorized_for(size,
+                 [bases, scale = static_cast<float>(gamma_), shift = static_cast<float>(offset_)](
+                     int64_t i) { bases[i] = scale * bases[i] + shift; });
+  if (type_ == Type::sigmoid) math.tanh(bases, size);
 
   const double degree = type_ == Type::sigmoid ? 1 : degree_;
-  const bool is_multiplied =
-      degree >= 1 && degree <= highest_multiplied_degree && degree == std::floor(degree);
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* const bases = products + row * stride_;
-    double* const y = values + row * count_;
-    if (!is_multiplied) {
-      std::transform(bases, bases + count_, y, [=](double base) { return std::pow(base, degree); });
-      continue;
-    }
-    if (degree == 1) {
-      vectorized_for(count_, [=](int64_t i) { y[i] = bases[i]; });
-      continue;
-    }
-    // The usual degrees take one pass.
-    vectorized_for(count_, [=](int64_t i) {
-      const double base = bases[i];
-      y[i] = base * base * blend(degree >= 3, base, 1);
-    });
-    for (int power = 3; power < degree; ++power) {
-      vectorized_for(count_, [=](int64_t i) { y[i] *= bases[i]; });
-    }
+  if (degree == 1) return vectorized_for(size, [=](int64_t i) { values[i] = bases[i]; });
+  if (degree < 1 || degree > highest_multiplied_degree || degree != std::floor(degree)) {
+    std::transform(bases, bases + size, values,
+                   [=](double base) { return std::pow(base, degree); });
+    return;
+  }
+  // The usual degrees take one pass.
+  vectorized_for(size, [=](int64_t i) {
+    const double base = bases[i];
+    values[i] = base * base * blend(degree >= 3, base, 1);
+  });
+  for (int power = 3; power < degree; ++power) {
+    vectorized_for(size, [=](int64_t i) { values[i] *= bases[i]; });
   }
 }
 

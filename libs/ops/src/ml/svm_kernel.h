@@ -44,9 +44,9 @@ class SvmKernel {
   int64_t features_ = 0;
   /// [feature][vector], with zeros after the last vector up to `stride_`.
   std::vector<double> by_feature_;
-  /// The same for `compare_products`.
-  std::vector<float> narrow_by_feature_;
   int64_t stride_ = 0;
+  /// In its place for `compare_products`.
+  Tensor panels_;
   double gamma_ = 0;
   double offset_ = 0;
   double degree_ = 0;

@@ -1,7 +1,5 @@
 // Matrix products of 64-bit elements. Each result adds its terms in order, so its bits do not
 // depend on the threads, or on the other rows and columns.
-#include "nn/wide_product.h"
-
 #include <algorithm>
 #include <cstring>
 
@@ -192,10 +190,6 @@ void multiply_in_blocks(const GemmOf<T>& product, ThreadPool& pool) {
 }
 
 }  // namespace
-
-void multiply_in_order(const GemmOf<float>& product, ThreadPool& pool) {
-  multiply_in_blocks(product, pool);
-}
 
 void Arithmetic::multiply(const GemmOf<double>& product) const {
   multiply_in_blocks(product, resources_.pool);

@@ -34,12 +34,8 @@ DynamicQuantizer::DynamicQuantizer(const kernels::KernelSet& kernels,
 }
 
 void DynamicQuantizer::quantize(std::span<const float> reals, uint8_t* bytes) const {
-  // Copies, because a store of bytes may alias anything that the lambda refers to.
-  const auto level = [range = IntegerRange(DataType::uint8), scale = scale_,
-                      zero_point = static_cast<float>(zero_point_)](float value) {
-    return range.quantize(value / scale, zero_point);
-  };
-  vectorized_for(std::ssize(reals), [=](int64_t i) { bytes[i] = level(reals[i]); });
+  quantize_to_bytes(reals, scale_, static_cast<float>(zero_point_), IntegerRange(DataType::uint8),
+                    bytes);
 }
 
 DynamicProduct::DynamicProduct(const Tensor& weights, const Tensor& scales,

@@ -179,9 +179,31 @@ void store_quantized(Chunk& chunk, Tensor& y, ConversionRules rules) {
   }
 }
 
+/// Whether it takes float32 to bytes with one scale, as it nearly always does.
+bool is_plain_quantization(Call& call, DataType precision) {
+  const DataType to = call.output(0).dtype();
+  return call.input(0).dtype() == DataType::float32 && precision == DataType::float32 &&
+         call.input(1).size() == 1 && is_integer(to) && size_of(to) == 1;
+}
+
+void quantize_plainly(Call& call) {
+  const std::span<const float> x = call.input(0).values<float>();
+  Tensor& y = call.output(0);
+  const float scale = parameter_value(call.input(1));
+  const float zero_point = parameter_value(call.input(2));
+  call.pool().for_ranges(std::ssize(x), 1, [&](int64_t begin, int64_t end) {
+    quantize_to_bytes(x.subspan(begin, end - begin), scale, zero_point, IntegerRange(y.dtype()),
+                      y.mutable_data<uint8_t>() + begin);
+  });
+}
+
 Status quantize(Call& call) {
   MI_ASSIGN(const DataType precision,
             chosen_type(call.attributes(), "precision", call.input(1).dtype()));
+  if (is_plain_quantization(call, precision)) {
+    quantize_plainly(call);
+    return {};
+  }
   const ConversionRules rules{.saturate = call.attributes().flag("saturate")};
   for_each_chunk(call, [&](Chunk& chunk) {
     round_to(precision, chunk.values, chunk.count);

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <span>
+
 #include "mi/core/data_type.h"
+#include "mi/core/vectorized.h"
 
 namespace mi {
 
@@ -29,5 +32,12 @@ struct IntegerRange {
   float lowest;
   float highest;
 };
+
+/// bytes = range.quantize(reals / scale, zero_point)
+inline void quantize_to_bytes(std::span<const float> reals, float scale, float zero_point,
+                              IntegerRange range, uint8_t* bytes) {
+  vectorized_for(std::ssize(reals),
+                 [=](int64_t i) { bytes[i] = range.quantize(reals[i] / scale, zero_point); });
+}
 
 }  // namespace mi

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "elementwise/combine.h"
+#include "mi/core/vectorized.h"
 #include "mi/ops/operator.h"
 #include "movement/region.h"
 #include "shape/symbolic.h"
@@ -10,6 +11,9 @@ namespace mi {
 namespace {
 
 using kernels::Binary;
+
+/// A shorter row does not pay for the call that chooses its vectors.
+constexpr int64_t least_vectorized_columns = 64;
 
 Status infer_cumulative(Inference& node) {
   MI_TRY(check_single(node, 1, "axis"));
@@ -38,8 +42,15 @@ void accumulate(const T* x, T* y, int64_t rows, int64_t columns, int64_t step, b
     return;
   }
   for (int64_t at = step; at != rows * step; at += step) {
-    for (int64_t i = at; i < at + columns; ++i) {
-      y[i] = combined<function>(y[i - step], x[i - lag]);
+    const auto add = [=](int64_t i) {
+      y[at + i] = combined<function>(y[at + i - step], x[at + i - lag]);
+    };
+    if (columns >= least_vectorized_columns) {
+      vectorized_for(columns, add);
+      continue;
+    }
+    for (int64_t i = 0; i < columns; ++i) {
+      add(i);
     }
   }
 }
