@@ -276,6 +276,38 @@ bool sink_through_reshape(Rewriter& rewriter, const Match& match) {
                                  {match.id("x"), target}, match.root().attributes);
 }
 
+/// ShuffleNet's shuffle, which deals groups of channels out in turn.
+bool sink_through_shuffle(Rewriter& rewriter, const Match& match) {
+  const Graph& graph = rewriter.graph();
+  const Ints permutation = permutation_of(graph, match.node("transposed"));
+  const int64_t rank = std::ssize(permutation);
+  if (!is_from_channels_last(permutation) || rank_of(match["grouped"]) != rank + 1 ||
+      !same_shape(match["transposed"], match.result()))
+    return false;
+  Ints swap = identity_permutation(rank + 1);
+  std::swap(swap[1], swap[2]);
+  Dims image = *match["grouped"].type.shape;
+  const Dim groups = image[1];
+  const Dim members = image[2];
+  image[1] = groups * members;
+  image.erase(image.begin() + 2);
+  if (permutation_of(graph, match.node("swapped")) != swap || image != match.result().type.shape ||
+      !groups.is_number() || !members.is_number() || image[1] == 0)
+    return false;
+
+  const auto with_channels = [&](const Ints& channels) {
+    Ints target(rank - 1, 0);
+    target.insert(target.end(), channels.begin(), channels.end());
+    return rewriter.constant(target);
+  };
+  const ValueId grouped =
+      rewriter.add("Reshape", {match.id("x"), with_channels({groups.number(), members.number()})});
+  const ValueId swapped =
+      rewriter.add("Transpose", {grouped}, {{"perm", last_two_swapped(rank + 1)}});
+  return replace_below_transpose(rewriter, match, permutation, "Reshape",
+                                 {swapped, with_channels({image[1].number()})}, {});
+}
+
 /// Reading a size needs no Transpose to be carried out.
 bool sink_through_shape(Rewriter& rewriter, const Match& match) {
   const Ints permutation = permutation_of(rewriter.graph(), match.node("transposed"));
@@ -309,6 +341,8 @@ Rules layout_rules() {
       {"Resize(transposed:&Transpose(x), ...)", sink_through_resize},
       {"Pad(transposed:&Transpose(x), pads, fill?)", sink_through_padding},
       {"Reshape(transposed:&Transpose(x), target)", sink_through_reshape},
+      {"Reshape(swapped:Transpose(grouped:Reshape(transposed:&Transpose(x), ...)), ...)",
+       sink_through_shuffle},
       {"Shape(transposed:&Transpose(x))", sink_through_shape},
       {"Any(...)", sink_through_elementwise},
   };

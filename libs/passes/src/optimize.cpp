@@ -78,7 +78,7 @@ Status rewrite(Graph& graph, int64_t allowance) {
   // Functions go first, while their constants still stand apart from the weights.
   MI_TRY(apply_rules(graph, {simplification_rules(), function_rules()}));
   MI_TRY(apply_rules(graph, {simplification_rules(), linear_rules(), weight_folding_rules()}));
-  MI_TRY(apply_rules(graph, {rotation_rules(), enlargement_rules()}));
+  MI_TRY(apply_rules(graph, {rotation_rules(), pointwise_order_rules()}));
   MI_TRY(apply_rules(graph, {simplification_rules(), merged_head_rules()}));
   MI_TRY(apply_rules(graph, {attention_rules()}));
   MI_TRY(clean_up(graph, limit));

@@ -32,8 +32,8 @@ Rules function_rules();
 Rules linear_rules();
 /// Folds padding, and constant scales and shifts of channels, into convolutions and Linear.
 Rules weight_folding_rules();
-/// Moves 1x1 convolutions before the Resize that enlarges their input, or a part of it.
-Rules enlargement_rules();
+/// Moves 1x1 convolutions to the smaller side of a Resize or an AveragePool.
+Rules pointwise_order_rules();
 /// Recognises rotary position embedding, whether it pairs neighbours or halves.
 Rules rotation_rules();
 /// Keeps the batch and the heads apart in products that have merged them.

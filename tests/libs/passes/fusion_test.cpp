@@ -75,6 +75,21 @@ TEST_F(Layers, ChannelsStayLastThroughGatesJoinsAndSlices) {
             "Transpose ConvNHWC ReduceMean ConvNHWC:sigmoid Mul Concat Slice ConvNHWC ReduceMean");
 }
 
+TEST_F(Layers, ChannelsStayLastThroughAShuffle) {
+  const ValueId grouped =
+      op("Reshape", {conv(image(), weight({6, 4, 3, 3})), ints({0, 2, 3, 5, 6})});
+  const ValueId shuffled = op("Reshape", {transpose(grouped, {0, 2, 1, 3, 4}), ints({0, 6, 5, 6})});
+  EXPECT_EQ(optimized({conv(shuffled, weight({4, 6, 3, 3}))}),
+            "Transpose ConvNHWC Reshape Transpose Reshape ConvNHWC Transpose");
+}
+
+TEST_F(Layers, AShuffleOfChannelsWithRowsKeepsItsTransposes) {
+  const ValueId grouped = op("Reshape", {conv(image()), ints({0, 2, 5, 2, 6})});
+  const ValueId shuffled = op("Reshape", {transpose(grouped, {0, 2, 1, 3, 4}), ints({0, 4, 5, 6})});
+  EXPECT_EQ(optimized({conv(shuffled)}),
+            "Transpose ConvNHWC Transpose Reshape Transpose Reshape Transpose ConvNHWC Transpose");
+}
+
 TEST_F(Layers, ChannelsStayLastThroughSplitsAndResizing) {
   const std::vector<ValueId> halves{graph_.add_value("a"), graph_.add_value("b")};
   must(graph_.add_node("", "Split", {conv(image(), weight({8, 4, 3, 3}))}, halves,

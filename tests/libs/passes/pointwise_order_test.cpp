@@ -3,7 +3,7 @@
 namespace mi::testing {
 namespace {
 
-class Enlargements : public Passes {
+class PointwiseOrder : public Passes {
  protected:
   ValueId doubled(ValueId x, const std::string& mode = "nearest") {
     return op("Resize", {x, {}, constant(floats({4}, {1, 1, 2, 2}))}, {{"mode", mode}});
@@ -18,12 +18,12 @@ class Enlargements : public Passes {
   }
 };
 
-TEST_F(Enlargements, APointwiseConvolutionGoesFirst) {
+TEST_F(PointwiseOrder, APointwiseConvolutionGoesFirst) {
   EXPECT_EQ(optimized({op("Neg", {pointwise(resized(input({2, 32, 3, 2}), {32, 7, 5}), 32)})}),
             "Transpose ConvNHWC Resize Neg Transpose");
 }
 
-TEST_F(Enlargements, TheEnlargedPartsOfAConcatBecomeTheResidualOfTheRest) {
+TEST_F(PointwiseOrder, TheEnlargedPartsOfAConcatBecomeTheResidualOfTheRest) {
   const ValueId joined = op("Concat",
                             {input({2, 3, 4, 6}), doubled(input({2, 32, 2, 3})),
                              input({2, 4, 4, 6}), resized(input({2, 33, 1, 2}), {33, 4, 6})},
@@ -37,17 +37,31 @@ TEST_F(Enlargements, TheEnlargedPartsOfAConcatBecomeTheResidualOfTheRest) {
   }
 }
 
-TEST_F(Enlargements, ShrinkingStaysFirst) {
+TEST_F(PointwiseOrder, AveragePoolingGoesFirstUnlessItPads) {
+  const auto pooled = [&](int64_t pad) {
+    return op("AveragePool", {pointwise(input({2, 8, 5, 6}), 8)},
+              {{"kernel_shape", Ints{2, 2}},
+               {"strides", Ints{2, 2}},
+               {"pads", Ints(4, pad)},
+               {"ceil_mode", 1},
+               {"count_include_pad", 1}});
+  };
+  const std::string operators = optimized({pooled(0), pooled(1)});
+  EXPECT_NE(operators.find("AveragePool Transpose ConvNHWC"), std::string::npos) << operators;
+  EXPECT_NE(operators.find("ConvNHWC AveragePoolNHWC"), std::string::npos) << operators;
+}
+
+TEST_F(PointwiseOrder, ShrinkingStaysFirst) {
   EXPECT_TRUE(
       optimized({pointwise(resized(input({2, 32, 6, 6}), {32, 3, 3}), 32)}).starts_with("Resize"));
 }
 
-TEST_F(Enlargements, EnlargingTheChannelsStaysFirst) {
+TEST_F(PointwiseOrder, EnlargingTheChannelsStaysFirst) {
   EXPECT_TRUE(
       optimized({pointwise(resized(input({2, 32, 2, 2}), {64, 4, 4}), 64)}).starts_with("Resize"));
 }
 
-TEST_F(Enlargements, AFilterWithNegativeWeightsStaysFirst) {
+TEST_F(PointwiseOrder, AFilterWithNegativeWeightsStaysFirst) {
   EXPECT_TRUE(
       optimized({pointwise(doubled(input({2, 32, 3, 3}), "cubic"), 32)}).starts_with("Resize"));
 }

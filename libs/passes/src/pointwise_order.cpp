@@ -1,5 +1,6 @@
-// A 1x1 convolution mixes channels and Resize mixes pixels, so either may go first. The decoders of
-// segmentation and detection networks enlarge first, which multiplies the convolution's work.
+// A 1x1 convolution mixes channels, whereas Resize and average pooling mix pixels. So either may go
+// first, and the convolution should get the smaller image. The decoders of segmentation networks
+// enlarge before it, and DenseNet shrinks after it.
 #include <algorithm>
 
 #include "mi/graph/symbols.h"
@@ -19,14 +20,16 @@ constexpr int64_t most_widening = 2;
 constexpr size_t resize_scales = 2;
 constexpr size_t resize_sizes = 3;
 
-bool is_pointwise(const Match& match) {
-  const Attributes& attributes = match.root().attributes;
-  const Shape& weight = match["weight"].constant->shape();
-  const auto all_are = [&](std::string_view name, int64_t usual) {
-    return std::ranges::all_of(attributes.integers(name), [=](int64_t x) { return x == usual; });
-  };
-  return is_float32(match["weight"]) && weight.product(2, weight.rank()) == 1 &&
-         attributes.integer("group") == 1 && all_are("strides", 1) && all_are("pads", 0);
+bool all_are(std::span<const int64_t> numbers, int64_t usual) {
+  return std::ranges::all_of(numbers, [=](int64_t x) { return x == usual; });
+}
+
+bool is_pointwise(const Node& conv, const Value& weight) {
+  const Attributes& attributes = conv.attributes;
+  const Shape& shape = weight.constant->shape();
+  return is_float32(weight) && shape.product(2, shape.rank()) == 1 &&
+         attributes.integer("group") == 1 && all_are(attributes.integers("strides"), 1) &&
+         all_are(attributes.integers("pads"), 0);
 }
 
 bool is_given(const Graph& graph, ValueId list) {
@@ -90,7 +93,8 @@ ValueId convolve_then_resize(Rewriter& rewriter, const Node& resize, ValueId wei
 }
 
 bool convolve_before_resize(Rewriter& rewriter, const Match& match) {
-  return is_pointwise(match) && goes_first(rewriter.graph(), match, match.id("large")) &&
+  return is_pointwise(match.root(), match["weight"]) &&
+         goes_first(rewriter.graph(), match, match.id("large")) &&
          rewriter.replace_with(convolve_then_resize(rewriter, match.node("large"),
                                                     match.id("weight"), match.id("bias")));
 }
@@ -108,7 +112,7 @@ bool convolve_parts_before_resize(Rewriter& rewriter, const Match& match) {
     const Dims& first = *graph.value(parts[0]).type.shape;
     return std::exchange(shape[1], first[1]).is_number() && shape == first;
   };
-  if (!is_pointwise(match) || rank < 3 ||
+  if (!is_pointwise(match.root(), match["weight"]) || rank < 3 ||
       positive_axis(match.node("joined").attributes.integer("axis"), rank) != 1 ||
       !std::ranges::all_of(parts, is_addable) || std::ranges::none_of(parts, is_moved))
     return false;
@@ -144,12 +148,25 @@ bool convolve_parts_before_resize(Rewriter& rewriter, const Match& match) {
       "Add", {terms.back(), std::accumulate(terms.begin() + 1, terms.end() - 1, terms[0], add)});
 }
 
+/// Padding would take the bias's place in some of the means.
+bool pool_before_convolving(Rewriter& rewriter, const Match& match) {
+  const Attributes& pooling = match.root().attributes;
+  if (!is_pointwise(match.node("large"), match["weight"]) ||
+      all_are(pooling.integers("strides"), 1) || !all_are(pooling.integers("pads"), 0) ||
+      pooling.text("auto_pad").starts_with("SAME"))
+    return false;
+  const ValueId small = rewriter.add("AveragePool", {match.id("x")}, pooling);
+  rewriter.continue_from(match.node("large"));
+  return rewriter.replace("Conv", {small, match.id("weight"), match.id("bias")});
+}
+
 }  // namespace
 
-Rules enlargement_rules() {
+Rules pointwise_order_rules() {
   static constexpr Rule rules[] = {
       {"Conv(large:Resize(...), #weight, bias?)", convolve_before_resize},
       {"Conv(joined:Concat(...), #weight, bias?)", convolve_parts_before_resize},
+      {"AveragePool(large:Conv(x, #weight, bias?))", pool_before_convolving},
   };
   return rules;
 }
