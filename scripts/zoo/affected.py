@@ -1,42 +1,48 @@
 """Of the C++ sources named on standard input, prints those that the changes since a commit reach.
 
-It asks Ninja which files each object in build/ was made from, so build first.
+An #include is taken for every file whose path ends in that name, whatever the conditions around it.
 """
 
+import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
 from pathlib import Path
 
 # A change to one of these can alter what is said of any source.
 SETTINGS = (".clang-tidy", "CMakeLists.txt", "CMakePresets.json", ".cmake", ".fbs", "scripts/lint")
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<](?:\.\./)*(.+?)[">]', re.MULTILINE)
 
 
-def output_of(*command: str) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+def paths_from_git(*arguments: str) -> list[str]:
+    return subprocess.check_output(["git", *arguments], text=True).splitlines()
 
 
-def inputs_of_objects() -> Iterator[set[Path]]:
-    for entry in output_of("ninja", "-C", "build", "-t", "deps").split("\n\n"):
-        names = (line.strip() for line in entry.splitlines()[1:])
-        yield {Path("build", name).resolve() for name in names if not name.startswith("/usr/")}
+def reached_by(changed: list[str], files: list[str]) -> set[str]:
+    includers = defaultdict(list)
+    for file in files:
+        if file.endswith((".h", ".cpp", ".cu")) and Path(file).exists():
+            for name in INCLUDE.findall(Path(file).read_text()):
+                includers[name].append(file)
+    reached: set[str] = set()
+    waiting = list(changed)
+    while waiting:
+        if (file := waiting.pop()) in reached:
+            continue
+        reached.add(file)
+        parts = file.split("/")
+        for first in range(len(parts)):
+            waiting += includers["/".join(parts[first:])]
+    return reached
 
 
 def main() -> None:
-    sources = sys.stdin.read().split()
-    names = output_of("git", "diff", "--name-only", sys.argv[1]).splitlines()
-    names += output_of("git", "ls-files", "--others", "--exclude-standard").splitlines()
-    changed = {Path(name).resolve() for name in names}
-    built: set[Path] = set()
-    reached: set[Path] = set()
-    if not any(name.endswith(SETTINGS) for name in names):
-        for inputs in inputs_of_objects():
-            built |= inputs
-            # The sources that are compiled together share their headers, but not each other.
-            has_changed_header = any(path.suffix == ".h" for path in inputs & changed)
-            reached |= inputs if has_changed_header else inputs & changed
-    for source in sources:
-        if Path(source).resolve() not in built - reached:
+    new = paths_from_git("ls-files", "--others", "--exclude-standard")
+    changed = paths_from_git("diff", "--name-only", "--no-renames", sys.argv[1]) + new
+    reaches_all = any(name.endswith(SETTINGS) for name in changed)
+    reached = reached_by(changed, paths_from_git("ls-files") + new)
+    for source in sys.stdin.read().split():
+        if reaches_all or source in reached:
             print(source)
 
 
