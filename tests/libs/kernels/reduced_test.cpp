@@ -1,4 +1,5 @@
 #include <array>
+#include <numeric>
 
 #include "reduced_layers.h"
 
@@ -34,6 +35,32 @@ TEST_P(Reduced, MultipliesBfloat16InEveryShape) {
       return Bf16Layer{shape,          x.data(), nullptr,
                        weights.data(), y,        {bias.data(), y, {Unary::Kind::relu}}};
     });
+  }
+}
+
+TEST_P(Reduced, MultipliesCentredBytesExactly) {
+  for (const auto [m, n, depth] :
+       {std::array<int64_t, 3>{1, 5, 2}, {7, 67, 34}, {40, 300, 130}, {3, 4, 0}, {2, 17, 40'000}}) {
+    // The deepest sums wrap.
+    const int low = depth > 1000 ? 250 : -255;
+    const Guarded<int16_t> a(m * depth, 1, low, 255);
+    const Guarded<int16_t> lines(n * depth, 2, low, 255);
+    const Guarded<int16_t> panels(packed_lines_size(n, depth), 3);
+    pack_lines(lines.data(), n, depth, panels.data());
+    std::vector<int32_t> expected(m * n);
+    for (int64_t i = 0; i < m * n; ++i) {
+      const int16_t* const row = a.data() + i / n * depth;
+      expected[i] = static_cast<int32_t>(
+          std::inner_product(row, row + depth, lines.data() + i % n * depth, int64_t{0}));
+    }
+    for (const ReducedKernels* kernels : {&tested(), &reference()}) {
+      for (const int16_t* b : {lines.data(), panels.data()}) {
+        const Guarded<int32_t> c(m * n, 4);
+        kernels->run(IntegerGemm{m, n, depth, a.data(), b, c.data(), n, b == panels.data()},
+                     threaded_);
+        EXPECT_TRUE(std::ranges::equal(c.values(), expected)) << m << "x" << n << "x" << depth;
+      }
+    }
   }
 }
 

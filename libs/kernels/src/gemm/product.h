@@ -84,13 +84,13 @@ struct Product {
 
   /// If not null, these take the place of the float32 tiles, and A and B hold their words.
   const Tiles* tiles = nullptr;
-  /// Integer sums need B in panels, and either this, as in `Tile`, or `finish`.
+  /// Integer sums need either this, as in `Tile`, or `finish`.
   const Rescaling* rescaling = nullptr;
   /// If not null, `Tile::short_chain` for each row.
   const uint8_t* short_chains = nullptr;
   /// Takes the place of `b`, which may still say what to prefetch.
   std::optional<FunctionRef<void(const BlockOfB&)>> make_b;
-  /// Takes the place of `c` and the epilogue, while the sums are in L1. Needs B in panels.
+  /// Takes the place of `c` and the epilogue, while the sums are in L1. B must not be plain.
   std::optional<FunctionRef<void(const Sums&)>> finish;
 
   int64_t depth() const { return std::ssize(a.run_offsets) * a.depth; }

@@ -14,6 +14,7 @@ class ReducedVectorKernels final : public ReducedKernels {
   void run(const Int8Layer& layer, const Resources& resources) const override;
   void run(const ByteDepthwise& layer, const Resources& resources) const override;
   void run(const BlockwiseProduct& product, const Resources& resources) const override;
+  void run(const IntegerGemm& problem, const Resources& resources) const override;
 
   void quantize(Quantization how, const float* x, uint8_t* y, int64_t count) const override {
     reduced_.quantize(how, x, y, count);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "gemm/packed_index.h"
 #include "mi/core/convert.h"
 #include "mi/kernels/for_each_tap.h"
 #include "mi/kernels/scalar_formulas.h"
@@ -139,6 +140,23 @@ class Reference final : public ReducedKernels {
       }
       const int64_t index = row * product.n + column;
       product.c[index] = finish(product.epilogue, sum, column, index);
+    });
+  }
+
+  void run(const IntegerGemm& problem, const Resources& resources) const override {
+    const int64_t depth = problem.depth;
+    resources.pool.for_ranges(problem.m * problem.n, depth + 1, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t row = i / problem.n;
+        const int64_t column = i % problem.n;
+        int64_t sum = 0;
+        for (int64_t k = 0; k < depth; ++k) {
+          const int64_t at = problem.b_is_packed ? 2 * panel_index(depth / 2, k / 2, column) + k % 2
+                                                 : column * depth + k;
+          sum += int64_t{problem.a[row * depth + k]} * problem.b[at];
+        }
+        problem.c[row * problem.c_stride + column] = static_cast<int32_t>(sum);
+      }
     });
   }
 

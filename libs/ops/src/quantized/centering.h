@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mi/core/tensor.h"
-#include "mi/kernels/integer_gemm.h"
+#include "mi/kernels/reduced.h"
 
 namespace mi {
 

@@ -42,10 +42,12 @@ DynamicProduct::DynamicProduct(const Tensor& weights, const Tensor& scales,
                                const Tensor& zero_points, int64_t matrix)
     : depth_(weights.dim(1)),
       width_(weights.dim(2)),
-      columns_(width_ * kernels::padded_depth(depth_)),
+      columns_(kernels::packed_lines_size(width_, kernels::padded_depth(depth_))),
       scales_(for_each_column(scales, matrix, width_)) {
+  std::vector<int16_t> lines(width_ * kernels::padded_depth(depth_));
   center_lines(weights, {matrix * depth_ * width_, width_, depth_, true},
-               for_each_column(zero_points, matrix, width_).data(), columns_.data());
+               for_each_column(zero_points, matrix, width_).data(), lines.data());
+  kernels::pack_lines(lines.data(), width_, kernels::padded_depth(depth_), columns_.data());
 }
 
 void DynamicProduct::accumulate(const Arithmetic& math, const float* a, int64_t rows,
@@ -64,8 +66,9 @@ void DynamicProduct::accumulate(const Arithmetic& math, const float* a, int64_t 
                lines);
 
   auto* const sums = math.scratch<int32_t>(rows * width_);
-  kernels::multiply({rows, width_, depth, lines, columns_.data(), sums, width_}, math.kernels(),
-                    math.resources().pool);
+  reduced_kernels(math.kernels())
+      .run(kernels::IntegerGemm{rows, width_, depth, lines, columns_.data(), sums, width_, true},
+           math.resources());
   const float scale = quantizer.scale();
   for (int64_t first = 0; first < rows * width_; first += width_) {
     for (int64_t column = 0; column < width_; ++column) {

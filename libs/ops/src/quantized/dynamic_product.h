@@ -36,7 +36,7 @@ class DynamicProduct {
  private:
   int64_t depth_;
   int64_t width_;
-  /// Less their zero points, as `kernels::IntegerGemm` takes them.
+  /// Less their zero points, and packed as `kernels::IntegerGemm` takes them.
   std::vector<int16_t> columns_;
   std::vector<float> scales_;
 };

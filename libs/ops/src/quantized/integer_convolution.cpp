@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mi/ops/arithmetic.h"
 #include "mi/ops/window.h"
 #include "mi/ops/window_ranges.h"
 #include "nn/checks.h"
@@ -160,20 +161,23 @@ void convolve_patches(Call& call, const Problem& problem) {
   const int64_t pixels = problem.window.output_pixels();
   const int64_t depth = problem.depth();
   const int64_t blocks = ceil_div(pixels, task_pixels);
-  int16_t* all_patches = call.scratch<int16_t>(call.pool().size() * task_pixels * depth).data();
-  call.pool().for_each(problem.image_count * blocks, [&](int64_t task, int worker) {
+  const auto convolve_block = [&](int64_t task, const Arithmetic& math) {
     const int64_t image = task / blocks;
     const int64_t first = task % blocks * task_pixels;
     const int64_t count = std::min(task_pixels, pixels - first);
-    int16_t* patches = all_patches + worker * task_pixels * depth;
+    auto* const patches = math.scratch<int16_t>(count * depth);
     std::fill_n(patches, count * depth, 0);
     for (int64_t i = 0; i < count && depth > 0; ++i) {
       gather_patch(problem, problem.image_at(image), first + i, patches + i * depth);
     }
-    kernels::multiply({problem.filters, count, depth, problem.filters_of(image), patches,
-                       problem.sums + image * problem.filters * pixels + first, pixels},
-                      call.kernels(), call.pool());
-  });
+    int32_t* const sums = problem.sums + image * problem.filters * pixels + first;
+    reduced_kernels(math.kernels())
+        .run(kernels::IntegerGemm{problem.filters, count, depth, problem.filters_of(image), patches,
+                                  sums, pixels},
+             math.resources());
+  };
+  Arithmetic(call).for_each_task(problem.image_count * blocks,
+                                 task_pixels * (depth + problem.filters), convolve_block);
 }
 
 /// Adds one tap's products to a plane of sums, which are unsigned so that they wrap.

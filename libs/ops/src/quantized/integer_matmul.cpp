@@ -137,9 +137,12 @@ Result<Prepared> prepare_product(const Preparation& node, const Slots& slots) {
   const Factor factor(b, Side::right);
   std::vector<float> zero_points(factor.lines);
   factor.spread(zero_point, zero_points);
+  const int64_t depth = kernels::padded_depth(factor.depth);
+  std::vector<int16_t> lines(factor.lines * depth);
+  factor.center(zero_points.data(), lines.data());
   MI_ASSIGN(*centered,
-            Tensor::allocate(DataType::int16, {factor.lines, kernels::padded_depth(factor.depth)}));
-  factor.center(zero_points.data(), centered->mutable_data<int16_t>());
+            Tensor::allocate(DataType::int16, {kernels::packed_lines_size(factor.lines, depth)}));
+  kernels::pack_lines(lines.data(), factor.lines, depth, centered->mutable_data<int16_t>());
   return centered;
 }
 
@@ -179,9 +182,11 @@ void multiply_batch(Call& call, const Slots& slots, int32_t* sums,
   Shape index = Shape::filled(batch.rank(), 0);
   for (int64_t done = 0; done < call.output(0).size(); done += rows * b.lines) {
     const Block block{a.matrix_at(index) * a.lines, b.matrix_at(index) * b.lines, rows, done};
-    kernels::multiply({rows, b.lines, depth, a_lines + block.first_row * depth,
-                       b_lines + block.first_column * depth, sums + done, b.lines},
-                      call.kernels(), call.pool());
+    reduced_kernels(call.kernels())
+        .run(kernels::IntegerGemm{rows, b.lines, depth, a_lines + block.first_row * depth,
+                                  b_lines + block.first_column * depth, sums + done, b.lines,
+                                  constant_b.defined()},
+             call.resources());
     finish(block);
     advance(index, batch);
   }
@@ -225,11 +230,13 @@ Status qlinear_matmul(Call& call) {
       for (int64_t row = begin; row < end; ++row) {
         const int64_t first = block.first_sum + row * b.lines;
         const float a_scale = a_scales[block.first_row + row];
-        std::transform(sums + first, sums + first + b.lines, b_scales + block.first_column,
-                       y.mutable_data<uint8_t>() + first, [=](int32_t sum, float b_scale) {
-                         const float scale = a_scale * b_scale / y_scale;
-                         return range.quantize(static_cast<float>(sum) * scale, zero_point);
-                       });
+        const int32_t* const own = sums + first;
+        const float* const scales = b_scales + block.first_column;
+        uint8_t* const bytes = y.mutable_data<uint8_t>() + first;
+        vectorized_for(b.lines, [=](int64_t i) {
+          const float scale = a_scale * scales[i] / y_scale;
+          bytes[i] = range.quantize(static_cast<float>(own[i]) * scale, zero_point);
+        });
       }
     });
   });

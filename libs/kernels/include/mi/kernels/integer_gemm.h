@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "mi/core/arithmetic.h"
-#include "mi/kernels/kernel_set.h"
+#include "mi/kernels/gemm.h"
 
 namespace mi::kernels {
 
@@ -11,8 +11,8 @@ namespace mi::kernels {
 // less their zero points, held in 16 bits: instructions that multiply pairs of those cannot
 // saturate, as the ones for pairs of bytes do.
 
-/// How long a line of `depth` values is, with the zeros that fill its last vector.
-constexpr int64_t padded_depth(int64_t depth) { return round_up(depth, 32); }
+/// How long a line of `depth` values is, with the zero that fills its last pair.
+constexpr int64_t padded_depth(int64_t depth) { return round_up(depth, 2); }
 
 /// c[row][column] = the dot product of line `row` of `a` and line `column` of `b`. Sums wrap.
 struct IntegerGemm {
@@ -24,9 +24,16 @@ struct IntegerGemm {
   const int16_t* b = nullptr;
   int32_t* c = nullptr;
   int64_t c_stride = 0;
+  /// Whether `b` is as `pack_lines` leaves it, which saves each product that work.
+  bool b_is_packed = false;
 };
 
-/// Uses the instruction set of `kernels`. A task of the pool may call it.
-void multiply(const IntegerGemm& problem, const KernelSet& kernels, ThreadPool& pool);
+/// How many values `pack_lines` writes.
+inline int64_t packed_lines_size(int64_t count, int64_t depth) {
+  return 2 * packed_size(depth / 2, count);
+}
+
+/// Makes panels of lines of a `padded_depth`, with a pair of values in the place of each float.
+void pack_lines(const int16_t* lines, int64_t count, int64_t depth, int16_t* panels);
 
 }  // namespace mi::kernels

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "mi/core/shape.h"
+#include "mi/kernels/integer_gemm.h"
 #include "mi/kernels/kernel_set.h"
 
 // Layers whose weights are narrower than float32. They lie in the same panels as floats do, with
@@ -174,6 +175,7 @@ class ReducedKernels {
   virtual void run(const Int8Layer& layer, const Resources& resources) const = 0;
   virtual void run(const ByteDepthwise& layer, const Resources& resources) const = 0;
   virtual void run(const BlockwiseProduct& product, const Resources& resources) const = 0;
+  virtual void run(const IntegerGemm& problem, const Resources& resources) const = 0;
 
   // These run on the calling thread.
 
