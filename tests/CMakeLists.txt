@@ -22,6 +22,7 @@ add_library(api_examples OBJECT EXCLUDE_FROM_ALL ${examples})
 target_link_libraries(api_examples PRIVATE driver)
 set_target_properties(api_examples PROPERTIES UNITY_BUILD OFF)
 
+add_custom_target(emulated_gpu)
 if(TARGET cuda_host_form)
   add_subdirectory(cuda)
 endif()

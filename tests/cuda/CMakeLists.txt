@@ -24,4 +24,4 @@ add_library(stand_in INTERFACE)
 target_link_libraries(stand_in INTERFACE cuda_host_form stand_in_cublas stand_in_cudart)
 target_link_options(stand_in INTERFACE LINKER:--no-as-needed)
 
-add_custom_target(emulated_gpu DEPENDS cuda_host_form stand_in_cublas)
+add_dependencies(emulated_gpu cuda_host_form stand_in_cublas)

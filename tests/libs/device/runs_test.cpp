@@ -3,6 +3,7 @@
 #include <cstring>
 #include <thread>
 
+#include "mi/core/convert.h"
 #include "mi/ops/call.h"
 #include "mi/runtime/backend.h"
 #include "on_gpu.h"
@@ -19,6 +20,20 @@ class DeviceRun : public OnGpu {
     b_.output(b_.op("Mul", {b_.named("relu", "Relu", {sum}), b_.weight("v", counting({8}))}));
   }
 };
+
+TEST_F(DeviceRun, LeavesHalfPanelsThatWereNotWidenedToTheHost) {
+  const ValueId halves =
+      b_.weight("w", must(convert(random_floats({1, 8, 16}), DataType::bfloat16)));
+  const ValueId column = b_.weight("column", Tensor::scalar(int64_t{3}));
+  b_.output(
+      b_.op("Linear", {b_.input({2, 8}), halves}, {{"features", 16}, {"layout", "panels16"}}));
+  b_.output(
+      b_.op("GatherPanels", {halves, column}, {{"input_channels", 8}, {"output_channels", 16}}));
+  b_.output(halves);
+  Session gpu = on_gpu(true);
+  Session cpu = on_cpu();
+  expect_same_run(gpu, cpu, {random_floats({2, 8})});
+}
 
 TEST_F(DeviceRun, CopiesOnlyItsInputsAndOutputs) {
   build_layer();

@@ -12,6 +12,8 @@ namespace {
 
 /// A smaller weight stays in cache, where halves gain nothing.
 constexpr int64_t least_halved_elements = 1 << 16;
+/// Fewer columns may take a method for deep products, which read only floats.
+constexpr int64_t least_halved_panels = 9;
 /// Trying a weight means computing it. The weights of a model tend to be alike, so the search ends
 /// when the failures are so far ahead of the successes.
 constexpr int most_spare_failures = 4;
@@ -60,10 +62,10 @@ Status store_exact_halves(Graph& graph) {
   int spare_failures = most_spare_failures;
   for (const ValueId id : graph.values()) {
     const Value& value = graph.value(id);
-    if (value.type.dtype != DataType::float32 || value.preserved ||
-        !is_packed_weight(graph, value) ||
-        value.constant->shape().element_count() < least_halved_elements)
+    if (value.type.dtype != DataType::float32 || value.preserved || !is_packed_weight(graph, value))
       continue;
+    const Shape& shape = value.constant->shape();
+    if (shape.element_count() < least_halved_elements || shape[0] < least_halved_panels) continue;
     MI_ASSIGN(const std::optional<DataType> half,
               exact_half_type(*value.constant).context("weight \"{}\"", value.name));
     if (half) MI_TRY(graph.set_constant(id, converted_constant(*value.constant, *half)));

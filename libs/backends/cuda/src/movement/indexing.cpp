@@ -321,8 +321,9 @@ Status lower_panel_gather(Step& step) {
       .indices = indices,
       .y = step.write<float>(node.output())};
   MI_ASSIGN(job.type, element_of(weight.dtype()));
-  if (job.type != Element::float32 && job.type != Element::bfloat16)
-    return unsupported("its kernel does not take {}", weight.dtype());
+  const bool has_pairs = job.type == Element::bfloat16 && weight.shape().rank() > 3;
+  if (job.type != Element::float32 && !has_pairs)
+    return unsupported("its kernel does not take panels of {}", weight.dtype());
   job.indices.fault = index_fault(step, node);
   launch_column_lookup(job, StepLauncher(step));
   return {};

@@ -151,6 +151,8 @@ Result<Product> describe_layer(Step& step, const Node& node) {
   const Format format = *layer_format(node);
   if (format != Format::int8 && node.input(x).dtype() != DataType::float32)
     return unsupported("its kernel takes float32");
+  if (format == Format::float32 && node.input(weight).dtype() != DataType::float32)
+    return unsupported("its kernel takes a float32 weight");
   MI_ASSIGN(Product product, describe_shapes(node, format));
   product.bias.data = step.read<float>(node.input(bias));
   product.activation = fused_activation(node.attributes());

@@ -81,12 +81,12 @@ Product part_of(Product product, BatchOffsets at, int64_t column) {
 }
 
 /// Whether at least `eighths` in 8 of a scattered sample are not zero.
-template <class Element>
-bool is_dense(int64_t rows, int64_t columns, int eighths, const Element& element) {
+template <class Test>
+bool is_dense(int64_t rows, int64_t columns, int eighths, const Test& is_nonzero) {
   constexpr int64_t samples = 32;
   int64_t missing = samples / 8 * eighths;
   for (int64_t i = 0; i < samples && missing > 0; ++i) {
-    if (element(i * 7919 % rows, (i * 104729 + 1) % columns) != 0) --missing;
+    if (is_nonzero(i * 7919 % rows, (i * 104729 + 1) % columns)) --missing;
   }
   return missing == 0;
 }
@@ -94,13 +94,16 @@ bool is_dense(int64_t rows, int64_t columns, int eighths, const Element& element
 /// With sparse operands, such as masks and filter banks, most results would be made twice.
 bool has_dense_operands(const Product& product, int64_t k) {
   const auto of_a = [&](int64_t row, int64_t column) {
-    return RowCursor(product.a, product.a.run_offsets[0], row).next()[column];
+    return RowCursor(product.a, product.a.run_offsets[0], row).next()[column] != 0;
   };
+  const Matrix& b = product.b;
   const auto of_b = [&](int64_t row, int64_t column) {
-    return product.b.data[element_index(product.b, product.a.depth, row, column)];
+    if (!b.has_halves()) return b.data[element_index(b, product.a.depth, row, column)] != 0;
+    const auto* const halves = reinterpret_cast<const uint16_t*>(b.data);
+    return (halves[panel_index(product.a.depth, row, column)] & 0x7fffU) != 0;
   };
   return is_dense(product.m, k, 1, of_a) &&
-         (product.make_b || is_dense(product.a.depth, product.n, 6, of_b));
+         (b.data == nullptr || is_dense(product.a.depth, product.n, 6, of_b));
 }
 
 }  // namespace
