@@ -92,7 +92,9 @@ bool fuse_attention(Rewriter& rewriter, const Match& match) {
                          : rewriter.add("Unsqueeze", {operand.value, rewriter.constant(Ints{0})}));
   }
   if (!is_moderate(scale)) return false;
-  inputs.push_back(match.id("mask"));
+  // MPNet adds a bias for the positions before its mask. All its layers can share their sum.
+  inputs.push_back(match.id("bias") ? rewriter.add("Add", {match.id("bias"), match.id("mask")})
+                                    : match.id("mask"));
 
   Attributes attributes{{"scale", static_cast<float>(scale)},
                         {"interleaved", interleaved},
@@ -203,6 +205,8 @@ Rules attention_rules() {
   static constexpr Rule rules[] = {
       MI_WITH_AND_WITHOUT_FILL(MI_PRODUCT),
       MI_WITH_AND_WITHOUT_FILL(MI_SCALED),
+      MI_ATTENTION_RULES("Add(Add(" MI_PRODUCT ", bias), mask)"),
+      MI_ATTENTION_RULES("Add(Add(" MI_SCALED ", bias), mask)"),
       {"Where(Expand(hidden, shape:Shape(scores)), fill, scores)", drop_expansion},
       {"FusedAttention(...)", share_repeated_heads},
       {"Shape(x)", measure_distinct_heads},

@@ -221,6 +221,15 @@ TEST_F(SpelledMask, MayNameItsSizesAsItLikesAndLackAxes) {
   EXPECT_EQ(optimized({mix(op("Add", {scores(19), loose({19, 19})}))}), "FusedAttention");
 }
 
+TEST_F(SpelledMask, MayFollowABiasThatAllLayersShare) {
+  const ValueId bias = loose({1, 3, 5, 19});
+  const ValueId mask = loose({2, 1, 1, 19});
+  const auto layer = [&](ValueId x) { return mix(op("Add", {op("Add", {x, bias}), mask})); };
+  const ValueId first = layer(scores(5));
+  const ValueId second = layer(op("Div", {scores(5), scalar(8)}));
+  EXPECT_EQ(optimized({first, second}), "Add FusedAttention FusedAttention");
+}
+
 TEST_F(SpelledMask, MayTurnOutToHaveOneColumn) {
   EXPECT_EQ(optimized({mix(op("Add", {scores(5), loose({2, 1, 5, 1})}))}), "FusedAttention");
 }
