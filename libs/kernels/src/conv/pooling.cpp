@@ -97,7 +97,7 @@ class LinePooling {
 
   int64_t band_height() const { return std::max<int64_t>(band_floats / line_, 1); }
   int64_t scratch_size() const {
-    return round_up(band_height() * line_, panel_width) * (picks() ? 2 : 1);
+    return round_up(band_height() * line_, panel_width) * (picks() || divides_from_band() ? 2 : 1);
   }
 
   /// At most `band_height` lines of the output, which count through all images.
@@ -115,8 +115,13 @@ class LinePooling {
       fold_lines(line, scratch + i * line_);
     }
     float* const y = problem_.output + first * output_line_;
+    if (divides_from_band()) {
+      const float* const sums = fold_band(scratch, lines);
+      return vectorized([=, this] { divide(start, lines, sums, line_, y); });
+    }
     fold_columns(scratch, lines, y);
-    if (problem_.kind != Pooling::Kind::max) vectorized([=, this] { divide(start, lines, y); });
+    if (problem_.kind != Pooling::Kind::max)
+      vectorized([=, this] { divide(start, lines, y, output_line_, y); });
   }
 
  private:
@@ -135,6 +140,11 @@ class LinePooling {
   /// Whether results are computed at every column, and the stride then picks some.
   bool picks() const { return width_.stride > 1 && problem_.channels < least_channels_for_pixels; }
 
+  /// Whether a band's columns are folded at once, and the division then parts its lines.
+  bool divides_from_band() const {
+    return width_.stride == 1 && problem_.kind != Pooling::Kind::max;
+  }
+
   /// At least 1. What rounding the output's size up adds past the padding never counts.
   float counted_taps(const WindowAxis& axis, int64_t position) const {
     if (axis.source(position, 0) >= 0 && axis.source(position, axis.kernel - 1) < axis.input) {
@@ -149,12 +159,15 @@ class LinePooling {
     return static_cast<float>(std::max<int64_t>(taps, 1));
   }
 
-  void divide(Line line, int64_t lines, float* __restrict sums) const {
+  /// `y` may be `sums`.
+  void divide(Line line, int64_t lines, const float* sums, int64_t stride, float* y) const {
     const auto& [depth, height, width] = problem_.window.axes;
-    for (int64_t i = 0; i < lines; ++i, advance(line), sums += output_line_) {
+    const float* const divisors = divisors_;
+    const int64_t size = output_line_;
+    for (int64_t i = 0; i < lines; ++i, advance(line), sums += stride, y += size) {
       const float factor = counted_taps(depth, line.z) * counted_taps(height, line.y);
-      for (int64_t at = 0; at < output_line_; ++at) {
-        sums[at] /= divisors_[at] * factor;
+      for (int64_t at = 0; at < size; ++at) {
+        y[at] = sums[at] / (divisors[at] * factor);
       }
     }
   }
@@ -185,14 +198,17 @@ class LinePooling {
     folder.finish();
   }
 
+  /// Folds a window at every column of the band, into the second half of the scratch memory.
+  const float* fold_band(float* folded, int64_t lines) const {
+    float* const everywhere = folded + scratch_size() / 2;
+    fold_shifts(folded, everywhere,
+                lines * line_ - (width_.kernel - 1) * width_.dilation * problem_.channels);
+    return everywhere;
+  }
+
   void fold_columns(float* folded, int64_t lines, float* y) const {
     const int64_t channels = problem_.channels;
-    if (picks()) {
-      float* const everywhere = folded + scratch_size() / 2;
-      fold_shifts(folded, everywhere,
-                  lines * line_ - (width_.kernel - 1) * width_.dilation * channels);
-      return pick(everywhere, lines, y);
-    }
+    if (picks()) return pick(fold_band(folded, lines), lines, y);
     const int64_t run = width_.stride == 1 ? output_line_ : channels;
     for (int64_t i = 0; i < lines; ++i) {
       for (int64_t at = 0; at < output_line_; at += run) {

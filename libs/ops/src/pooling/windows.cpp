@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
-#include "mi/core/vectorized.h"
 #include "mi/kernels/for_each_tap.h"
 #include "mi/ops/arithmetic.h"
 #include "mi/ops/kernel_form.h"
 #include "mi/ops/operator.h"
 #include "mi/ops/window.h"
 #include "nn/checks.h"
+#include "pooling/maxima.h"
 #include "pooling/planes.h"
 
 namespace mi {
@@ -111,36 +110,10 @@ void for_each_output(Call& call, const Window& window, const Body& body) {
   call.pool().for_ranges(call.output(0).size() / width, width * window.taps(), visit_lines);
 }
 
-int64_t column_major(const Window& window, int64_t offset) {
-  const auto& [depth, height, width] = window.axes;
-  const int64_t line = offset / width.input;
-  return (offset % width.input * height.input + line % height.input) * depth.input +
-         line / height.input;
-}
-
-template <class T>
 Status max_pool(Call& call) {
-  auto* indices = optional_output<int64_t>(call, 1);
-  if (std::is_same_v<T, float> && !indices) return pool_channels_first(call, Pooling::Kind::max);
-
-  const Window window = window_from(call, 2);
-  const bool row_major = !call.attributes().flag("storage_order");
-  const T* x = call.input(0).data<T>();
-  T* y = call.output(0).mutable_data<T>();
-  for_each_output(call, window, [&](int64_t start, const Sources& sources, int64_t index) {
-    T best = -std::numeric_limits<T>::infinity();
-    int64_t winner = -1;
-    sources.for_each([&](int64_t offset) {
-      const T value = x[start + offset];
-      const bool has_nan = std::isnan(best);
-      const bool loses = (winner >= 0) & ((value <= best) | has_nan);
-      best = blend(loses, best, value);
-      winner = blend(loses, winner, offset);
-    });
-    y[index] = best;
-    if (indices == nullptr) return;
-    indices[index] = winner < 0 ? -1 : start + (row_major ? winner : column_major(window, winner));
-  });
+  if (call.input(0).dtype() == DataType::float32 && !call.has_output(1))
+    return pool_channels_first(call, Pooling::Kind::max);
+  find_maxima(call, window_from(call, 2));
   return {};
 }
 
@@ -217,7 +190,7 @@ MI_REGISTER_OPERATOR({
     .types = "T: float32 float64 +int8 +uint8",
     .attributes = max_attributes,
     .infer = infer_pool<2>,
-    .forward = by_precision<max_pool<float>, max_pool<double>>,
+    .forward = max_pool,
     .traits = {.batch = {.axis = max_pool_batch_axis}},
 });
 
