@@ -62,6 +62,7 @@ void multiply_shallow(const Routines& routines, const Product& product,
                       const Resources& resources) {
   const Tuning& tuning = routines.tuning;
   const int64_t k = product.a.depth;
+  // A task's columns of B stay in L2 while C streams through it.
   const int64_t width = even_part(product.n, tuning.block_size / 4 / k, panel_width);
   const int64_t column_parts = ceil_div(product.n, width);
   // A store takes about as long as two multiply-adds.
@@ -70,6 +71,7 @@ void multiply_shallow(const Routines& routines, const Product& product,
   const int64_t row_parts = std::clamp<int64_t>(std::min(worth, product.m / most_shallow_rows), 1,
                                                 threads == 1 ? 1 : 4 * threads);
   const int64_t parts = row_parts * column_parts;
+  // Small members of a batch share a task.
   const int64_t size = product.m * product.n * (k + 2);
   const int64_t members = row_parts > 1 ? 1 : ceil_div(tuning.least_task, size);
   resources.pool.for_each(ceil_div(product.count(), members) * parts, [&](int64_t task, int) {
