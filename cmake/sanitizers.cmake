@@ -4,6 +4,10 @@ if(MI_SANITIZERS)
   add_link_options(-fsanitize=${MI_SANITIZERS})
   # Tensors share arenas, where only the checks in std::span notice a stray index.
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  # Line numbers take a sixth of the time to compile. Without them a report still names functions.
+  if(DEFINED ENV{MI_NO_LINE_NUMBERS})
+    add_compile_options(-g0)
+  endif()
 endif()
 
 function(mi_tune_for_sanitizers name)
